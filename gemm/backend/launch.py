@@ -90,8 +90,9 @@ def _cached_on_disk(kernel: Kernel, signature: tuple[Any, ...]) -> Kernel:
     identity = repr((_source_digest(), constants, signature, capability)).encode()
     copy = types.FunctionType(source.__code__, source.__globals__, closure=source.__closure__)
     copy.__qualname__ = f"{source.__name__}_{hashlib.sha256(identity).hexdigest()[:12]}"
-    # Without link-time optimisation, what runs is the PTX that the tests and chapters inspect.
-    options = {"launch_bounds": kernel.targetoptions.get("launch_bounds"), "lto": False}
+    # Keep link-time optimisation on, as a plain launch does. Without it the kernel is assembled
+    # before its shared arrays have addresses, and so cannot read them 16 bytes at a time.
+    options = {"launch_bounds": kernel.targetoptions.get("launch_bounds")}
     try:
         return cuda.jit(copy, cache=True, **options)
     except RuntimeError:  # no folder to write the cache to

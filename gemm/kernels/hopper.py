@@ -106,10 +106,11 @@ def hopper_gemm(a: Any, b: Any, c: Any, m: int, n: int, depth: int) -> None:
     sync_pair()
 
     down, across = (m + 2 * ROWS - 1) // (2 * ROWS), (n + COLS - 1) // COLS
-    my_tiles = range(cuda.blockIdx.x // 2, down * across, cuda.gridDim.x // 2)
+    # A `range` with this step would call a 64-bit division, and any call can serialise `wgmma`.
+    tile, pairs = cuda.blockIdx.x // 2, cuda.gridDim.x // 2
     step = uint32(0)  # phases so far: names a buffer of the ring, and the lap that we are on
     if group < 2:
-        for tile in my_tiles:
+        while tile < down * across:
             for i in unrolled(ACCUMULATORS):
                 total[i] = 0
             for k0 in range(0, depth, DEPTH):
@@ -125,13 +126,14 @@ def hopper_gemm(a: Any, b: Any, c: Any, m: int, n: int, depth: int) -> None:
                 if k0 > 0:
                     release(empty, step - 1, thread)
                 step = uint32(step + 1)
+            top, left = corner(tile, down, across, rank)
             wait_wgmma(total, 0)
             release(empty, step - 1, thread)
-            top, left = corner(tile, down, across, rank)
             write_out(uint64(c), top + 64 * group, left, total, boxes_c, group)
+            tile += pairs
         wait_stores(0)
     elif thread == 0:
-        for tile in my_tiles:
+        while tile < down * across:
             top, left = corner(tile, down, across, rank)
             for k0 in range(0, depth, DEPTH):
                 stage, lap = step % STAGES, step // STAGES
@@ -144,4 +146,5 @@ def hopper_gemm(a: Any, b: Any, c: Any, m: int, n: int, depth: int) -> None:
                     into = address(tile_b, (stage, box, 0, 0))
                     load_box_for_pair(into, b, k0, left + box * BOX, filled)
                 step = uint32(step + 1)
+            tile += pairs
     sync_pair()  # neither block may leave while the other can still reach its barriers

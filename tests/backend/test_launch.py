@@ -18,3 +18,10 @@ def test_a_later_process_loads_kernels_from_disk(python, tmp_path):
     runs = [python("-c", COUNT_COMPILATIONS, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)]
     assert [int(run.stdout) > 0 for run in runs] == [True, False]
     assert [run.stderr for run in runs] == ["", ""]
+
+
+def test_a_kernel_is_linked_as_for_a_plain_launch():
+    from gemm.backend.launch import _cached_on_disk
+    from gemm.kernels import tiled_gemm
+
+    assert _cached_on_disk(tiled_gemm, ()).targetoptions["lto"] == tiled_gemm.targetoptions["lto"]

@@ -61,3 +61,24 @@ def test_the_tensor_core_rungs_use_their_instructions(ptx):
         assert instruction in ptx["float16 tensor_core 128"]
     for instruction in ("wgmma.mma_async", "cp.async.bulk.tensor", ".reqnctapercluster 2"):
         assert instruction in ptx["float16 hopper"]
+
+
+def assembler_log(text, architecture):
+    """What the assembler says of this PTX, in its worst case: with no link-time optimisation."""
+    from cuda.bindings import nvjitlink
+
+    linker, code = nvjitlink.create(2, [f"-arch={architecture}", "-verbose"]), text.encode()
+    try:
+        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, code, len(code), "kernel")
+        nvjitlink.complete(linker)
+        log = bytearray(nvjitlink.get_info_log_size(linker))
+        nvjitlink.get_info_log(linker, log)
+    finally:
+        nvjitlink.destroy(linker)
+    return log.decode()
+
+
+def test_the_assembler_lets_wgmma_run_in_the_background(ptx):
+    log = assembler_log(ptx["float16 hopper"], "sm_90a")
+    assert " 0 bytes spill stores" in log
+    assert "serialized" not in log
