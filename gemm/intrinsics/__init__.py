@@ -2,7 +2,7 @@
 
 from gemm.intrinsics.copies import commit_copies, copy_async, wait_copies
 from gemm.intrinsics.mma import load_fragments, load_fragments_transposed, mma
-from gemm.intrinsics.wide import load4, pin_loads, store2, store4, unrolled
+from gemm.intrinsics.wide import load4, pin_index, pin_loads, store2, store4, unrolled
 
 __all__ = [
     "commit_copies",
@@ -11,6 +11,7 @@ __all__ = [
     "load_fragments",
     "load_fragments_transposed",
     "mma",
+    "pin_index",
     "pin_loads",
     "store2",
     "store4",

@@ -1,4 +1,4 @@
-"""16-byte loads and stores, and two ways to steer the compiler."""
+"""16-byte loads and stores, and three ways to steer the compiler."""
 
 from typing import Any
 
@@ -110,7 +110,30 @@ class _PinLoads(Intrinsic):
         emit.asm("bar.warp.sync 0xffffffff;")
 
 
+class _PinIndex(Intrinsic):
+    """`pin_index(i)`: `uint32(i)`, worked out once and then held in a register.
+
+    To save that register, the compiler might otherwise repeat the arithmetic inside a loop.
+    """
+
+    name = "pin_index"
+    returns = np.uint32
+
+    def __call__(self, *args: Any) -> int:
+        (index,) = args
+        return int(index) % 2**32
+
+    def trace(self, lanes: Lanes, *args: Any) -> Any:
+        (index,) = args
+        return index.astype(np.uint32)
+
+    def lower(self, emit: Any, *args: Any) -> Any:
+        (index,) = args
+        return emit.asm("mov.b32 $0, $1;", outputs="r", r1=index)[0]
+
+
 load4 = _Load4()
+pin_index = _PinIndex()
 pin_loads = _PinLoads()
 store2 = _Store(2)
 store4 = _Store(4)

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from numba import float32, int64, uint32, uint64
 
 from gemm.backend import Array, Kernel, cuda
-from gemm.intrinsics import load4, pin_loads, store4, unrolled
+from gemm.intrinsics import load4, pin_index, pin_loads, store4, unrolled
 
 device = cuda.jit(device=True, inline="always")  # so that their loops unroll with the kernel's
 
@@ -195,8 +195,8 @@ def make_pipelined(tiling: Tiling, aligned: bool = False) -> Kernel:
         # What this thread computes. A warp is 4 x 8 threads, in an order where nearby lanes want
         # the same 16 bytes of both tiles, which shared memory then delivers in fewer passes.
         warp, lane = thread // 32, thread % 32
-        y = uint32(warp // (across // 32) * 16 + (lane // 16 * 2 + lane % 2) * 4)
-        x = uint32(warp % (across // 32) * 32 + lane // 2 % 8 * 4)
+        y = 4 * pin_index(warp // (across // 32) * 4 + lane // 16 * 2 + lane % 2)
+        x = 4 * pin_index(warp % (across // 32) * 8 + lane // 2 % 8)
 
         # What this thread fetches.
         a_y, a_k = thread * width // deep, thread * width % deep
@@ -204,7 +204,7 @@ def make_pipelined(tiling: Tiling, aligned: bool = False) -> Kernel:
         b_col = min(left + b_x, n - width)
         a_rows = cuda.local.array(pieces_a, uint32)
         for i in unrolled(pieces_a):
-            a_rows[i] = min(top + a_y + i * spacing_a, m - 1)
+            a_rows[i] = pin_index(min(top + a_y + i * spacing_a, m - 1))
 
         # The first tiles start before k = 0, among zeros, so that the last end exactly at K.
         phases = uint32(max(1, (depth + stride - 1) // stride))

@@ -106,7 +106,7 @@ TILINGS = {
 # would give it fewer, these take its place.
 BUSY_THREADS = 256
 IN_TEAMS = {
-    (64, 128): Tiling(64, 128, 8, 8, 8, teams=2),
+    (64, 128): Tiling(64, 64, 16, 8, 8, teams=2),
     (64, 64): Tiling(64, 64, 16, 8, 4, teams=2),
     (32, 32): Tiling(32, 32, 16, 4, 4, teams=4),
 }

@@ -13,6 +13,7 @@ from gemm.intrinsics import (
     load_fragments,
     load_fragments_transposed,
     mma,
+    pin_index,
     store2,
     store4,
     unrolled,
@@ -45,6 +46,18 @@ def test_wide_loads_and_stores(runner, dtype):
 def test_load4_does_not_narrow_float64():
     with pytest.raises(gemm.TraceError, match="float32 or float16, not float64"):
         gemm.trace(reverse_fours)[1, 1](np.zeros((2, 4)), np.zeros((2, 4)))
+
+
+@cuda.jit
+def pinned(source, target):
+    target[cuda.threadIdx.x] = pin_index(source[cuda.threadIdx.x])
+
+
+@pytest.mark.parametrize("runner", RUNNERS)
+def test_a_pinned_index_is_its_low_32_bits(runner):
+    source, target = np.array([0, 7, 2**31, 2**32 + 5]), np.zeros(4, np.int64)
+    RUNNERS[runner](pinned)[1, 4](source, target)
+    assert target.tolist() == [0, 7, 2**31, 5]
 
 
 @cuda.jit

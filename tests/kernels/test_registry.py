@@ -55,7 +55,7 @@ def test_small_products_get_small_tiles():
 @pytest.mark.parametrize(
     ("shape", "tile", "threads"),
     [
-        ((128, 8192, 8192), (64, 128), 256),
+        ((128, 8192, 8192), (64, 64), 128),  # two such blocks to an SM
         ((128, 65536, 128), (32, 32), 256),
         ((128, 64, 128), (32, 32), 64),  # too little of k to share out
         ((1536, 1536, 1536), (64, 64), 128),  # each SM gets several blocks
