@@ -14,8 +14,6 @@ ROOT = Path(__file__).parent.parent
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not backend.ON_GPU:
         pytest.skip(f"needs a GPU: {backend.CHOICE.reason}")
-    if item.get_closest_marker("recordings") and not any(ROOT.glob("gemm/bench/recordings/*")):
-        pytest.skip("needs the recordings, which `make recordings` makes on a GPU")
     if item.get_closest_marker("compiler") and not backend.choice.has_compiler():
         # `make test` installs it wherever it has wheels, so a skip there would hide a fault.
         if os.environ.get("GEMM_REQUIRE_COMPILER") and compiler_has_wheels():

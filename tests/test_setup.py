@@ -83,3 +83,4 @@ def test_the_wheel_holds_the_chapters_and_recordings_and_no_litter(tmp_path, pyt
         wheel.extractall(installed)
     python("-m", "gemm", "notebooks", "mine", cwd=installed)  # the current folder comes first
     assert {file.name for file in installed.glob("mine/[!.]*")} == chapters
+    assert list(installed.glob("gemm/bench/recordings/*.json"))

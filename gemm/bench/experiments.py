@@ -107,19 +107,14 @@ def results(name: str, *, recorded: bool = False) -> Results:
     """An experiment's results: measured now if this machine can, and otherwise a recording.
 
     A recording also stands in when the comparison needs CuPy or a newer card, and when `recorded`
-    asks for it. `.source` says which you have; a missing recording has no rows. A process measures
-    each experiment once.
+    asks for it. `.source` says which you have. A process measures each experiment once.
     """
     if name not in EXPERIMENTS:
         raise ValueError(f"unknown experiment {name!r}: choose from {', '.join(EXPERIMENTS)}")
     experiment = EXPERIMENTS[name]
-    if not recorded and _can_measure(experiment):
-        return run(name, experiment)
-    if (recording := RECORDINGS / f"{name}.json").exists():
-        return load(recording)
-    if ON_GPU and not recorded:
-        return run(name, experiment)
-    return Results(name, experiment.title, experiment.x_label, "", "", "", None, None, {}, (), True)
+    if recorded or not _can_measure(experiment):
+        return load(RECORDINGS / f"{name}.json")
+    return run(name, experiment)
 
 
 def _can_measure(experiment: Experiment) -> bool:

@@ -62,8 +62,6 @@ class Results:
     @property
     def source(self) -> str:
         """Where the figures come from. Every table and plot carries this."""
-        if not self.rows:
-            return "Not recorded yet: run this on a GPU to measure it"
         if self.recorded:
             return f"Recorded on {self.card}, {self.date}"
         return f"Measured now on {self.card}"

@@ -80,11 +80,8 @@ def _results(flags: argparse.Namespace) -> Results:
         return _own_ladder(flags)
     if ON_GPU or not experiment.needs_gpu:
         return experiments.run(name, experiment)
-    recording = experiments.results(name, recorded=True)
-    if not recording.rows:
-        raise ValueError(f"{name} has no recording yet, and needs a GPU: {CHOICE.reason}")
     print(f"There is no GPU to measure ({CHOICE.reason}), so this is a recording.\n")
-    return recording
+    return experiments.results(name, recorded=True)
 
 
 def run(flags: argparse.Namespace) -> None:

@@ -71,7 +71,7 @@ def run(flags: argparse.Namespace) -> None:
             _say("", f"{duration(outcome.seconds)}, the mean of {setup.repetitions} by CUDA events")
         else:
             _say("", f"{outcome.loads:,} global loads, counted")
-        if recording and recording.rows and comparable:
+        if recording and comparable:
             _say("", f"{duration(recording[name].seconds)} ({recording.source})")
     if recording:
         more = "" if comparable else " Recorded times are shown for the default size and tile."

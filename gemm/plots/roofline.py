@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.ticker import FormatStrFormatter, NullFormatter
 
 from gemm.plots.style import GREY, INK, PALETTE, Figure, house_style, subplots, tint
-from gemm.plots.timings import MARKERS, credit, unmeasured
+from gemm.plots.timings import MARKERS, credit
 
 if TYPE_CHECKING:
     from gemm.bench import Results
@@ -21,8 +21,6 @@ def roofline(ladder: "Results", bandwidth: "Results", intensities: Mapping[str, 
     The sloping roof is `bandwidth`'s largest copy. The flat one is the fastest product in `ladder`,
     cuBLAS's included. A dotted line joins each kernel to the roof, above or below it.
     """
-    if not (ladder.rows and bandwidth.rows):
-        return unmeasured("the roofline", "The roofline", bandwidth if ladder.rows else ladder)
     if ladder.card != bandwidth.card:
         raise ValueError(f"the results are from two cards: {ladder.card} and {bandwidth.card}")
     terabytes = (bandwidth.rows[-1].gigabytes_per_second or 0) / 1e3

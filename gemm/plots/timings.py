@@ -40,13 +40,6 @@ def credit(figure: Figure, *results: "Results") -> None:
     figure.supxlabel(sources, x=0.99, ha="right", fontsize=8.5, color=GREY, parse_math=False)
 
 
-def unmeasured(description: str, title: str, results: "Results") -> Figure:
-    figure, axes = subplots(description, size=(7.0, 0.9))
-    axes.set_axis_off()
-    axes.text(0.5, 0.5, f"{title}\n{results.source}", ha="center", va="center", color=GREY)
-    return figure
-
-
 def _curves(results: "Results", show: str, series: Sequence[str], at: int | str | None) -> Curves:
     rows = [row for row in results.rows if row.series in series and at in (None, row.x)]
     if not rows:
@@ -114,8 +107,6 @@ def timings(
 
     `show` is "speed", "time", "bandwidth" or "share" (of cuBLAS). `series` keeps only those named.
     """
-    if not results.rows:
-        return unmeasured(f"timings of {results.experiment}", results.title, results)
     show = show or _default_measure(results)
     if show not in MEASURES:
         raise ValueError(f"show must be one of {', '.join(MEASURES)}, not {show!r}")

@@ -100,13 +100,11 @@ def test_an_interrupted_save_leaves_the_old_file_and_no_other(saved, tmp_path, m
     assert [(file.name, file.read_bytes()) for file in tmp_path.iterdir()] == [(path.name, b"old")]
 
 
-@pytest.mark.recordings
 def test_exactly_the_gpu_experiments_are_shipped():
     assert {file.stem for file in RECORDINGS.iterdir()} == set(GPU_EXPERIMENTS)
 
 
 @pytest.mark.parametrize("name", GPU_EXPERIMENTS)
-@pytest.mark.recordings
 def test_a_shipped_recording_is_labelled_wherever_it_shows(name):
     results = bench.results(name, recorded=True)
     assert results.command == f"python -m gemm bench {name}"
@@ -117,7 +115,6 @@ def test_a_shipped_recording_is_labelled_wherever_it_shows(name):
     assert plots.timings(results).get_supxlabel() == results.source
 
 
-@pytest.mark.recordings
 def test_a_plot_draws_the_recorded_figures():
     ladder = bench.results("ladder", recorded=True)
     (axes,) = plots.timings(ladder, series=["tiled"]).axes
@@ -133,7 +130,6 @@ def test_a_plot_draws_the_recorded_figures():
     ("options", "cause"),
     [({"show": "joy"}, "show must"), ({"series": ["x"]}, "no 'x'"), ({"at": 3}, "nothing at 3")],
 )
-@pytest.mark.recordings
 def test_a_plot_of_what_is_not_there_says_so(options, cause):
     with pytest.raises(ValueError, match=cause):
         plots.timings(bench.results("ladder", recorded=True), **options)

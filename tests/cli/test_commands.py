@@ -18,7 +18,7 @@ def test_the_classic_experiment(capsys):
     else:
         assert f"{2 * 256**3:,} global loads" in said
         assert f"{2 * 256**3 // 16:,} global loads" in said
-        assert said.count("Recorded on NVIDIA") == 2 * bool(bench.results("classic").rows)
+        assert said.count("Recorded on NVIDIA") == 2
         assert "no GPU time to give" in said
 
 
@@ -81,7 +81,6 @@ def test_flags_that_make_no_sense_get_one_line(capsys, flags, cause):
     assert cause in line
 
 
-@pytest.mark.recordings
 def test_bench_prints_and_saves(tmp_path, capsys):
     saved, plot = tmp_path / "run.json", tmp_path / "run.png"
     assert main(["bench", "barriers", "--json", str(saved), "--plot", str(plot)]) == 0
