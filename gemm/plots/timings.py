@@ -35,6 +35,15 @@ def _number_label(value: float, _: Any = None) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
+def _bar_label(value: float, show: str) -> str:
+    """Unlike a tick's label it keeps trailing zeros, so that the bars' numbers compare by eye."""
+    if show == "time":
+        return _time_label(value)
+    if show == "share":
+        return f"{value:.2f}"
+    return _number_label(value) if round(value, 1) >= 100 else f"{value:#.3g}"
+
+
 def credit(figure: Figure, *results: "Results") -> None:
     sources = "; ".join(dict.fromkeys(each.source for each in results))
     figure.supxlabel(sources, x=0.99, ha="right", fontsize=8.5, color=GREY, parse_math=False)
@@ -79,14 +88,14 @@ def _lines(axes: Any, curves: Curves, colors: dict[str, str], xs: list[Any]) -> 
     axes.grid(axis="y")
 
 
-def _bars(axes: Any, curves: Curves, colors: dict[str, str], xs: list[Any], label: Any) -> None:
+def _bars(axes: Any, curves: Curves, colors: dict[str, str], xs: list[Any], show: str) -> None:
     """A bar for each series, in a group for each x if there are several."""
     height = 0.8 / len(curves) if len(xs) > 1 else 0.7
     for i, (name, points) in enumerate(curves.items()):
         offset = (i - (len(curves) - 1) / 2) * height
         places = [xs.index(x) + offset for x in points] if len(xs) > 1 else [i]
         bars = axes.barh(places, list(points.values()), height, label=name, color=colors[name])
-        texts = [label(value) for value in points.values()]
+        texts = [_bar_label(value, show) for value in points.values()]
         axes.bar_label(bars, texts, padding=3, fontsize=8.5, bbox=OVER_LINES)
     names = xs if len(xs) > 1 else list(curves)
     axes.set_yticks(range(len(names)), [str(name) for name in names], parse_math=False)
@@ -128,7 +137,7 @@ def timings(
     if as_lines:
         _lines(axes, curves, colors, xs)
     else:
-        _bars(axes, curves, colors, xs, label)
+        _bars(axes, curves, colors, xs, show)
     value_axis, case_axis = (axes.yaxis, axes.xaxis) if as_lines else (axes.xaxis, axes.yaxis)
     logarithmic = values.max() > (30 if show == "time" else 1000) * values.min()
     if logarithmic:
