@@ -4,7 +4,14 @@ import sys
 
 import pytest
 
+from gemm.kernels.registry import IN_TEAMS, SINGLE, TILINGS, Card, Problem, _tiling
 from tests.conftest import ROOT
+from tests.multiply.sanitize import LARGE, SMALL
+
+
+def test_the_shapes_reach_every_tiling_on_an_h100():
+    problems = [Problem(*shape, SINGLE, True, Card((9, 0), 132)) for shape in SMALL + LARGE]
+    assert set(map(_tiling, problems)) == {*TILINGS, *IN_TEAMS.values()}
 
 
 @pytest.mark.gpu
