@@ -171,9 +171,9 @@ def make_pipelined(tiling: Tiling, aligned: bool = False) -> Kernel:
     buffers = 2 * teams
     stride = teams * deep  # along k, from one of a team's phases to its next
     resident_blocks = 1 if teams > 1 or rows * cols > 128 * 128 else 2
-    # Rounding errors grow with the length of a sum. So where registers allow, each phase is summed
-    # apart, and only then added to the total.
-    sums_apart = thread_rows * thread_cols <= 16
+    # Rounding errors grow with the length of a sum. So where registers allow, eight phases at a
+    # time are summed apart, and only then added to the total.
+    sums_apart = rows * cols <= 64 * 64 and thread_rows * thread_cols <= 64
 
     @cuda.jit(launch_bounds=(tiling.threads, resident_blocks))
     def pipelined_gemm(a: Array, b: Array, c: Array) -> None:
@@ -243,7 +243,7 @@ def make_pipelined(tiling: Tiling, aligned: bool = False) -> Kernel:
                 read_step(from_a, tile_a, buffer, (k + 1) % deep, y, down)
                 read_step(from_b, tile_b, buffer, (k + 1) % deep, x, across)
                 multiply_step(sums, from_a, from_b, k)
-            if sums_apart:
+            if sums_apart and phases % 8 == 0:
                 move_sums(sums, total)
         if teams > 1:
             passed = cuda.shared.array((teams, thread_cols, threads), float32)

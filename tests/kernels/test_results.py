@@ -61,14 +61,14 @@ def test_wide_accesses_have_a_meaning_on_this_backend(teams, shape):
     assert_product(launch(kernel, tiling.threads, (32, 32), a, b), a, b)
 
 
-@pytest.mark.parametrize(("m", "n", "gain"), [(8, 8, 4), (128, 6912, 1.3)])
-def test_a_long_k_with_few_tiles_rounds_less_than_one_running_sum(m, n, gain):
+@pytest.mark.parametrize(("m", "n"), [(8, 8), (128, 6912), (1100, 1100)])
+def test_a_long_k_with_few_tiles_rounds_less_than_one_running_sum(m, n):
     plan = gemm.KERNELS["pipelined"].plan(m, 1024, n)
     a, b = random_pair(32, 1024, 32)
     exact = a.astype("f8") @ b.astype("f8")
     running = np.cumsum(a[:, :, None] * b, axis=1, dtype="f4")[:, -1]
     ours = launch(plan.kernel, plan.block, plan.tile, a, b, traced=True)
-    assert gain * np.linalg.norm(ours - exact) < np.linalg.norm(running - exact)
+    assert 2 * np.linalg.norm(ours - exact) < np.linalg.norm(running - exact)
 
 
 def variants():
