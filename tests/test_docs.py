@@ -6,6 +6,7 @@ import runpy
 
 import pytest
 
+from gemm import bench
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -60,3 +61,20 @@ def test_the_reference_names_everything_public(module):
     assert [
         name for name in public if name not in words and not re.fullmatch(r"ch\d\d", name)
     ] == []
+
+
+def test_the_figures_are_those_of_the_recordings():
+    page = (ROOT / "docs/performance.md").read_text(encoding="utf-8")
+    ladder, half, shapes, half_shapes = (
+        bench.results(name, recorded=True) for name in ("ladder", "half", "shapes", "half-shapes")
+    )
+    for dtype, results, digits in (("float32", ladder, 1), ("float16", half, 0)):
+        for row in (results[name, 4096] for name in results.series):
+            figures = f"{row.tflops:.{digits}f} | {row.share_of_cublas:.2f}"
+            assert f"| {dtype} | `{row.series}` | {figures} |" in page
+    for single, halved in zip(shapes.rows, half_shapes.rows, strict=True):
+        figures = f"{single.share_of_cublas:.2f} | {halved.share_of_cublas:.2f}"
+        assert f"| {single.x.replace('x', ' x ')} | {figures} |" in page
+    headline = (each["auto", "4096x4096x4096"].share_of_cublas for each in (shapes, half_shapes))
+    sentence = "{:.2f} of cuBLAS's speed in float32, and {:.2f} in float16".format(*headline)
+    assert sentence in (ROOT / "README.md").read_text(encoding="utf-8")
