@@ -135,13 +135,12 @@ def _where(one: Attempt) -> Where:
 
 def _too_costly(one: Attempt, allow_float64: bool, rule: Rule | None) -> Verdict | None:
     launch = _launch(one.kernel, one.case)
-    asked = "" if allow_float64 or one.report.findings else _asks_for_float64(one)
-    if asked or (one.report.findings and not allow_float64):
-        return failed(
-            "The result is right, but the arithmetic must stay in float32, and some is float64.",
-            asked,
-            findings=one.report.findings,
-        )
+    if not allow_float64:
+        wide = "The result is right, but the arithmetic must stay in float32, and some is float64."
+        if one.report.findings:
+            return failed(wide, findings=one.report.findings)
+        if asked := _asks_for_float64(one):
+            return failed(wide, asked)
     for name, limit in one.case.budget.items():
         if (spent := getattr(one.report.counts, name)) > limit:
             return failed(
