@@ -112,6 +112,8 @@ def results(name: str, *, recorded: bool = False) -> Results:
     if name not in EXPERIMENTS:
         raise ValueError(f"unknown experiment {name!r}: choose from {', '.join(EXPERIMENTS)}")
     experiment = EXPERIMENTS[name]
+    if recorded and not experiment.needs_gpu:
+        raise ValueError(f"{name} needs no GPU, so it has no recording: leave out `recorded`")
     if recorded or not _can_measure(experiment):
         return load(RECORDINGS / f"{name}.json")
     return run(name, experiment)

@@ -115,6 +115,11 @@ def test_a_shipped_recording_is_labelled_wherever_it_shows(name):
     assert plots.timings(results).get_supxlabel() == results.source
 
 
+def test_an_experiment_that_needs_no_gpu_says_that_it_has_no_recording():
+    with pytest.raises(ValueError, match="tracer needs no GPU, so it has no recording"):
+        bench.results("tracer", recorded=True)
+
+
 def test_a_plot_draws_the_recorded_figures():
     ladder = bench.results("ladder", recorded=True)
     (axes,) = plots.timings(ladder, series=["tiled"]).axes
