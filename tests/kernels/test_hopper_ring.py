@@ -8,7 +8,7 @@ import ast
 import inspect
 import threading
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from types import SimpleNamespace
 
 import numpy as np
@@ -92,7 +92,7 @@ class Player:
                 total += left @ np.hstack(right)
 
 
-def play(source, pair, block, blocks, thread, a, b, c):
+def play(code, pair, block, blocks, thread, a, b, c):
     """Run the kernel as the first thread of a warpgroup."""
 
     def write_out(_, top, left, total, *__):
@@ -113,24 +113,26 @@ def play(source, pair, block, blocks, thread, a, b, c):
         blockIdx=SimpleNamespace(x=block),
         gridDim=SimpleNamespace(x=blocks),
     )
-    body = [n for n in ast.parse(source).body if not isinstance(n, ast.Import | ast.ImportFrom)]
-    exec(compile(ast.Module(body, []), hopper.__file__, "exec"), names)
+    exec(code, names)
     names |= {"write_out": write_out, "descriptor": lambda place: place}
     names["hopper_gemm"](a, b, None, *c.shape, a.shape[1])
 
 
 def multiply(a, b, pairs, source=SOURCE):
+    # Here and not in each thread: `ast.parse` is not safe among threads.
+    body = [n for n in ast.parse(source).body if not isinstance(n, ast.Import | ast.ImportFrom)]
+    code = compile(ast.Module(body, []), hopper.__file__, "exec")
     c = np.zeros((len(a), b.shape[1]))
     for first in range(0, 2 * pairs, 2):
         pair = Pair()
         with ThreadPoolExecutor(6) as pool:
             players = [
-                pool.submit(play, source, pair, block, 2 * pairs, thread, a, b, c)
+                pool.submit(play, code, pair, block, 2 * pairs, thread, a, b, c)
                 for block in (first, first + 1)
                 for thread in (0, 128, 256)
             ]
-        for each in players:
-            each.result()
+            for each in as_completed(players):  # the first to fail, not those left waiting for it
+                each.result()
     return c.astype(a.dtype)
 
 
