@@ -5,6 +5,8 @@ import inspect
 import textwrap
 from typing import Any
 
+from gemm.syntax_trees import parse_text
+
 
 def python_function(answer: Any) -> Any:
     """The function behind a `@cuda.jit` kernel; anything else is returned as it is."""
@@ -13,7 +15,7 @@ def python_function(answer: Any) -> Any:
 
 def is_untouched(answer: Any, stub: str) -> bool:
     """The answer is the stub's last function, with the stub's constants and helpers."""
-    statements = ast.parse(stub).body
+    statements = parse_text(stub).body
     functions = [node for node in statements if isinstance(node, ast.FunctionDef)]
     if not functions or not _same_code(answer, functions[-1]):
         return False
@@ -28,7 +30,7 @@ def _same_code(answer: Any, original: ast.FunctionDef) -> bool:
     try:
         source = inspect.getsource(python_function(answer))
         # An `if` lets an indented function parse, whatever the margin of its comments.
-        tree = ast.parse("if True:\n" + textwrap.indent(source, " "))
+        tree = parse_text("if True:\n" + textwrap.indent(source, " "))
     except (OSError, TypeError, SyntaxError):
         return False
     function = next((node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)), None)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from gemm.syntax_trees import parse_text
 from gemm.tracer.errors import Refused, Unsupported
 from gemm.tracer.frontend.liveness import live_variables
 from gemm.tracer.frontend.syntax import FOLDED, OPERATORS, REFUSED, assignments, only_stored
@@ -373,7 +374,7 @@ class Code:
         return self._compute("call", (*args, *captured), (*keywords, *captured), node)
 
     def _value_Lambda(self, node: ast.Lambda) -> str:
-        tree: Any = ast.parse("def f(): pass").body[0]
+        tree: Any = parse_text("def f(): pass").body[0]
         tree.args, tree.body = node.args, [ast.copy_location(ast.Return(node.body), node)]
         return self._define(ast.copy_location(tree, node))
 

@@ -7,12 +7,12 @@ import dis
 import inspect
 import linecache
 import sys
-import warnings
 from collections.abc import Iterator
 from functools import lru_cache
 from types import CodeType
 from typing import Any
 
+from gemm.syntax_trees import compile_quietly, parse_text
 from gemm.tracer.errors import TraceError
 
 # Instructions that come and go with a function's surroundings, such as what its module imports.
@@ -30,7 +30,7 @@ def parse(code: CodeType, filename: str) -> tuple[ast.FunctionDef, dict[int, str
             lines = inspect.getblock(text[first - 1 :])
             # An indented function parses as the body of an `if`, which keeps its columns.
             indented = lines[0][0].isspace()
-            tree: Any = ast.parse("if 1:\n" * indented + "".join(lines)).body[0]
+            tree: Any = parse_text("if 1:\n" * indented + "".join(lines)).body[0]
             tree = ast.increment_lineno(tree.body[0] if indented else tree, first - 1 - indented)
             if isinstance(tree, ast.FunctionDef) and _compiles_to(tree, code):
                 return tree, {first + i: line.rstrip("\r\n") for i, line in enumerate(lines)}
@@ -66,11 +66,10 @@ def _compiles_to(tree: ast.FunctionDef, code: CodeType) -> bool:
     if any(name.startswith("@py") for name in code.co_varnames + code.co_names):
         return tree.name == code.co_name  # pytest has rewritten its assertions
     own_name = "pass" if tree.name in code.co_freevars else f"global {tree.name}"
-    module: Any = ast.parse(f"def outer({', '.join(code.co_freevars)}): {own_name}")
+    module: Any = parse_text(f"def outer({', '.join(code.co_freevars)}): {own_name}")
     module.body[0].body.append(tree)
     flags = code.co_flags & __future__.annotations.compiler_flag
-    with warnings.catch_warnings(action="ignore"):
-        (outer,) = _inner_code(compile(module, "", "exec", flags, dont_inherit=True))
+    (outer,) = _inner_code(compile_quietly(module, flags))
     return any(_fingerprint(inner) == _fingerprint(code) for inner in _inner_code(outer))
 
 
