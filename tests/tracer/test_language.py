@@ -2,6 +2,7 @@
 
 import collections
 import enum
+import linecache
 import runpy
 
 import numba
@@ -375,7 +376,10 @@ def test_an_inner_loop_that_repeats_itself_is_not_endless():
         assert set(run(body.format(loop))[1]) == {3}
 
 
-def test_a_kernel_without_source_says_so():
+@pytest.mark.parametrize("other_text", [[], ["import sys\n"]])
+def test_a_kernel_without_source_says_so(other_text, monkeypatch):
+    """Python 3.13.0 keeps the text of `python -c` under the name that `exec` uses."""
+    monkeypatch.setitem(linecache.cache, "<string>", (0, None, other_text, "<string>"))
     namespace = {"cuda": cuda}
     exec("@cuda.jit\ndef kernel(out):\n    out[0] = 1", namespace)
     with pytest.raises(TraceError, match="file or a notebook cell"):

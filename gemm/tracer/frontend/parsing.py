@@ -36,7 +36,7 @@ def parse(code: CodeType, filename: str) -> tuple[ast.FunctionDef, dict[int, str
                 return tree, {first + i: line.rstrip("\r\n") for i, line in enumerate(lines)}
         except Exception:  # whatever stands there now, it is not this function
             continue
-    if linecache.getlines(filename):
+    if linecache.getlines(filename) and not filename.startswith("<"):  # only a file can change
         raise TraceError(
             f"the source of {code.co_name} has changed since Python imported it. "
             "Reload its module with importlib.reload, or restart Python."
