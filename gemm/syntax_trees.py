@@ -9,7 +9,7 @@ _alone = threading.RLock()
 
 
 def parse_text(source: str) -> ast.Module:
-    with _alone:  # Python 3.11.5 to 3.11.7 raise SystemError when two parses overlap
+    with _alone:  # Python 3.11 can raise SystemError when two parses overlap
         return ast.parse(source)  # noqa: TID251
 
 
