@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from gemm.kernels.registry import KERNELS, current_card
+from gemm.kernels.problem import current_card
+from gemm.kernels.registry import KERNELS
 
 
 def random_pair(m, k, n, dtype=np.float32, seed=0):

@@ -14,7 +14,8 @@ from gemm.backend import ON_GPU
 from gemm.backend.info import info
 from gemm.bench import classic, costs, cublas, engines, sweeps
 from gemm.bench.recording import Results, Row, load
-from gemm.kernels.registry import KERNELS, current_card
+from gemm.kernels.problem import current_card
+from gemm.kernels.registry import KERNELS
 from gemm.progress import Progress
 
 RECORDINGS = Path(__file__).parent / "recordings"

@@ -17,7 +17,9 @@ from gemm.kernels import (
     register_tiled_gemm,
     tiled_gemm,
 )
-from gemm.kernels.registry import HALF, KERNELS, SINGLE, TILINGS, current_card
+from gemm.kernels.problem import HALF, SINGLE, current_card
+from gemm.kernels.registry import KERNELS
+from gemm.kernels.tuning import TILINGS
 
 N = 2048  # where one size serves: it fills any card, and the slowest kernel is still quick
 BLOCK = (16, 16)

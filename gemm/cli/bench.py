@@ -14,7 +14,8 @@ from gemm.bench import Results, cublas, experiments, load, sweeps
 from gemm.bench.experiments import EXPERIMENTS, Experiment
 from gemm.cli.flags import new_file, shape
 from gemm.files import write_whole
-from gemm.kernels.registry import KERNELS, current_card
+from gemm.kernels.problem import current_card
+from gemm.kernels.registry import KERNELS
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 

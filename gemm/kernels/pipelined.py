@@ -9,8 +9,12 @@ and their sums are never stored; and the part of k that does not fill a tile is 
 
 When C has too few tiles to keep the SMs busy, a block can hold several teams of threads. They take
 turns at the phases of one tile of C, each with its own buffers, and add up their sums at the end.
+
+Each addition rounds in proportion to the sum so far. So a thread can sum a stretch of phases apart,
+starting from zero, and only then add that to its total.
 """
 
+import math
 from functools import cache
 from typing import NamedTuple
 
@@ -31,6 +35,7 @@ class Tiling(NamedTuple):
     thread_rows: int = 8
     thread_cols: int = 8
     teams: int = 1  # that share out k
+    stretch: int = 0  # phases that are summed apart, or 0 for one running sum
 
     @property
     def team_size(self) -> int:
@@ -40,13 +45,20 @@ class Tiling(NamedTuple):
     def threads(self) -> int:
         return self.teams * self.team_size
 
+    @property
+    def large(self) -> bool:
+        """With no registers for a second set of sums. Totals then wait in shared memory."""
+        return self.rows * self.cols > 64 * 64 or self.thread_rows * self.thread_cols > 64
+
     def check(self, width: int) -> None:
         """Refuse a tiling that threads, each fetching `width` elements at once, cannot cover."""
-        rows, cols, depth, thread_rows, thread_cols, teams = self
-        if any(side < 4 or side & (side - 1) for side in self[:-1]):
+        rows, cols, depth, thread_rows, thread_cols, teams, stretch = self
+        if any(side < 4 or side & (side - 1) for side in self[:5]):
             raise ValueError(f"every size must be a power of two, 4 or more: {self}")
         if teams < 1:
             raise ValueError(f"a block needs one team or more: {self}")
+        if stretch < 0:
+            raise ValueError(f"a stretch is a number of phases, or 0 for none: {self}")
         if rows < 4 * thread_rows or cols < 8 * thread_cols or self.threads > 1024:
             raise ValueError(f"a team is 4 x 8 threads or more, and a block 1024 at most: {self}")
         if not max(cols, depth) <= self.team_size * width <= depth * min(rows, cols):
@@ -107,11 +119,14 @@ def multiply_step(total: Array, from_a: Array, from_b: Array, k: int) -> None:
 
 
 @device
-def move_sums(sums: Array, total: Array) -> None:
+def move_sums(sums: Array, total: Array, compensate: bool) -> None:
+    """To compensate (Kahan's method), start the next sums from what this addition rounded away."""
     for i in unrolled(total.shape[0]):
         for j in unrolled(total.shape[1]):
-            total[i, j] += sums[i, j]
-            sums[i, j] = 0
+            before = total[i, j]
+            total[i, j] = after = before + sums[i, j]
+            lost = sums[i, j] - (after - before)
+            sums[i, j] = lost if compensate and math.isfinite(lost) else float32(0)
 
 
 @device
@@ -159,9 +174,10 @@ def write_out(
 def make_pipelined(tiling: Tiling, aligned: bool = False) -> Kernel:
     """The kernel for float32 or float16. Launch `tiling.threads` threads for each tile of C.
 
-    `aligned` promises that the rows of A, B and C start and end on 16-byte boundaries.
+    `aligned` promises that the rows of A, B and C start and end on 16-byte boundaries. A stretch
+    costs a large tiling 4 bytes of shared memory for each output: past 48 KiB, that takes a Hopper.
     """
-    rows, cols, deep, thread_rows, thread_cols, teams = tiling
+    rows, cols, deep, thread_rows, thread_cols, teams, stretch = tiling
     threads, width = tiling.team_size, 4 if aligned else 1
     tiling.check(width)
     down, across = 4 * rows // thread_rows, 4 * cols // thread_cols
@@ -171,11 +187,10 @@ def make_pipelined(tiling: Tiling, aligned: bool = False) -> Kernel:
     buffers = 2 * teams
     stride = teams * deep  # along k, from one of a team's phases to its next
     resident_blocks = 1 if teams > 1 or rows * cols > 128 * 128 else 2
-    # Rounding errors grow with the length of a sum. So where registers allow, eight phases at a
-    # time are summed apart, and only then added to the total.
-    sums_apart = rows * cols <= 64 * 64 and thread_rows * thread_cols <= 64
+    totals_in_shared, all_threads = tiling.large and stretch > 0, tiling.threads
+    compensate = stretch == 1  # the shortest stretch is for when accuracy comes first
 
-    @cuda.jit(launch_bounds=(tiling.threads, resident_blocks))
+    @cuda.jit(launch_bounds=(all_threads, resident_blocks))
     def pipelined_gemm(a: Array, b: Array, c: Array) -> None:
         tile_a = cuda.shared.array((buffers, deep, padded_rows), float32, alignment=16)
         tile_b = cuda.shared.array((buffers, deep, cols), float32, alignment=16)
@@ -183,8 +198,12 @@ def make_pipelined(tiling: Tiling, aligned: bool = False) -> Kernel:
         held_b = cuda.local.array((pieces_b, width), float32)
         from_a = cuda.local.array((2, thread_rows), float32)
         from_b = cuda.local.array((2, thread_cols), float32)
-        total = cuda.local.array((thread_rows, thread_cols), float32)
-        sums = cuda.local.array((thread_rows, thread_cols), float32) if sums_apart else total
+        total = sums = cuda.local.array((thread_rows, thread_cols), float32)
+        if totals_in_shared:
+            totals = cuda.shared.array((thread_rows, thread_cols, all_threads), float32)
+            total = totals[:, :, uint32(cuda.threadIdx.x)]
+        elif stretch:
+            total = cuda.local.array((thread_rows, thread_cols), float32)
         m, depth = a.shape
         n = b.shape[1]
         team, thread = 0, uint32(cuda.threadIdx.x)
@@ -199,8 +218,8 @@ def make_pipelined(tiling: Tiling, aligned: bool = False) -> Kernel:
         x = 4 * pin_index(warp % (across // 32) * 8 + lane // 2 % 8)
 
         # What this thread fetches.
-        a_y, a_k = thread * width // deep, thread * width % deep
-        b_k, b_x = thread * width // cols, thread * width % cols
+        a_y, a_k = pin_index(thread * width // deep), pin_index(thread * width % deep)
+        b_k, b_x = pin_index(thread * width // cols), width * pin_index(thread % (cols // width))
         b_col = min(left + b_x, n - width)
         a_rows = cuda.local.array(pieces_a, uint32)
         for i in unrolled(pieces_a):
@@ -227,24 +246,25 @@ def make_pipelined(tiling: Tiling, aligned: bool = False) -> Kernel:
         read_step(from_b, tile_b, buffer, 0, x, across)
 
         while phases > 0:
-            k0, phases = k0 + stride, uint32(phases - 1)
-            if phases > 0:
-                for i in unrolled(pieces_a):
-                    fetch(held_a, i, a, a_rows[i], k0 + a_k)
-                for i in unrolled(pieces_b):
-                    fetch(held_b, i, b, k0 + b_k + i * spacing_b, b_col)
-            pin_loads()  # or the compiler would put them off until they are needed
-            for k in unrolled(deep):
-                if k == deep - 1:  # the next step is in the next tiles
-                    buffer = uint32(buffer ^ 1)
-                    stash_a(tile_a, buffer, held_a, a_y, spacing_a, a_k)
-                    stash_b(tile_b, buffer, held_b, b_k, spacing_b, b_x)
-                    cuda.syncthreads()
-                read_step(from_a, tile_a, buffer, (k + 1) % deep, y, down)
-                read_step(from_b, tile_b, buffer, (k + 1) % deep, x, across)
-                multiply_step(sums, from_a, from_b, k)
-            if sums_apart and phases % 8 == 0:
-                move_sums(sums, total)
+            for _ in range(uint32((phases - 1) % stretch + 1) if stretch else 1):
+                k0, phases = k0 + stride, uint32(phases - 1)
+                if phases > 0:
+                    for i in unrolled(pieces_a):
+                        fetch(held_a, i, a, a_rows[i], k0 + a_k)
+                    for i in unrolled(pieces_b):
+                        fetch(held_b, i, b, k0 + b_k + i * spacing_b, b_col)
+                pin_loads()  # or the compiler would put them off until they are needed
+                for k in unrolled(deep):
+                    if k == deep - 1:  # the next step is in the next tiles
+                        buffer = uint32(buffer ^ 1)
+                        stash_a(tile_a, buffer, held_a, a_y, spacing_a, a_k)
+                        stash_b(tile_b, buffer, held_b, b_k, spacing_b, b_x)
+                        cuda.syncthreads()
+                    read_step(from_a, tile_a, buffer, (k + 1) % deep, y, down)
+                    read_step(from_b, tile_b, buffer, (k + 1) % deep, x, across)
+                    multiply_step(sums, from_a, from_b, k)
+            if stretch:
+                move_sums(sums, total, compensate)
         if teams > 1:
             passed = cuda.shared.array((teams, thread_cols, threads), float32)
             add_teams(total, passed, team, thread)

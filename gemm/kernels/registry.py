@@ -2,63 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import lru_cache
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gemm.backend import ON_GPU, Kernel, cuda
-from gemm.kernels import register_tiled, tensor_core
+from gemm.backend import ON_GPU, Kernel
+from gemm.kernels import register_tiled, tensor_core, tuning
 from gemm.kernels.naive import make_naive
-from gemm.kernels.pipelined import Tiling, make_pipelined
+from gemm.kernels.pipelined import make_pipelined
+from gemm.kernels.problem import DOUBLE, HALF, NO_CARD, SINGLE, Card, Problem
 from gemm.kernels.tiled import make_tiled
 
-HALF, SINGLE, DOUBLE = (np.dtype(name) for name in ("float16", "float32", "float64"))
 TALLEST_GRID = 65_535  # blocks along y
-
-
-class Card(NamedTuple):
-    capability: tuple[int, int]
-    multiprocessors: int
-
-
-# The tracer runs everything that an Ampere card does.
-NO_CARD = Card((8, 0), 108)
-
-
-@cache
-def _card(gpu: int) -> Card:
-    device = cuda.get_current_device()
-    return Card(tuple(device.compute_capability), device.MULTIPROCESSOR_COUNT)
-
-
-def current_card() -> Card:
-    if not ON_GPU:
-        return NO_CARD
-    from gemm.backend.launch import current_gpu
-
-    return _card(current_gpu())
-
-
-class Problem(NamedTuple):
-    """An (m, k) by (k, n) product. `aligned`: rows start and end on 16-byte boundaries."""
-
-    m: int
-    k: int
-    n: int
-    dtype: np.dtype
-    aligned: bool
-    card: Card
-
-    def tiles(self, rows: int, cols: int) -> tuple[int, int]:
-        """The grid that covers C with tiles of this size."""
-        return -(-self.n // cols), -(-self.m // rows)
-
-    def busiest_sm(self, rows: int, cols: int) -> int:
-        """How many elements of C, padding included, fall to the SM that gets the most tiles."""
-        across, down = self.tiles(rows, cols)
-        return -(-across * down // self.card.multiprocessors) * rows * cols
 
 
 class Plan(NamedTuple):
@@ -93,51 +50,16 @@ def _register_tiled(problem: Problem) -> Plan:
     return _plan(problem, kernel, (threads, threads), threads * outputs, threads * outputs)
 
 
-# Each tiling with its speed on a full card, relative to the best. Large tiles load less for each
-# multiply-add; small ones leave fewer SMs idle and waste less at the edges.
-TILINGS = {
-    Tiling(128, 256, 8, 8, 16): 1.0,
-    Tiling(128, 128, 16, 8, 8): 0.98,
-    Tiling(64, 128, 16, 8, 8): 0.92,
-    Tiling(64, 64, 16, 8, 4): 0.81,
-    Tiling(32, 32, 16, 4, 4): 0.63,
-}
-# An SM needs this many threads to have other work while some wait for their loads. Where a tiling
-# would give it fewer, these take its place.
-BUSY_THREADS = 256
-IN_TEAMS = {
-    (64, 128): Tiling(64, 64, 16, 8, 8, teams=2),
-    (64, 64): Tiling(64, 64, 16, 8, 4, teams=2),
-    (32, 32): Tiling(32, 32, 16, 4, 4, teams=4),
-}
-
-
-def _tiling(problem: Problem) -> Tiling:
-    alone = min(TILINGS, key=lambda t: problem.busiest_sm(t.rows, t.cols) / TILINGS[t])
-    tile = alone.rows, alone.cols
-    threads = problem.busiest_sm(*tile) // (alone.thread_rows * alone.thread_cols)
-    shared_out = IN_TEAMS.get(tile, alone)
-    enough_k = problem.k >= 4 * shared_out.teams * shared_out.depth  # to repay adding them up
-    return shared_out if threads < BUSY_THREADS and enough_k else alone
-
-
 def _pipelined(problem: Problem) -> Plan:
-    tiling = _tiling(problem)
+    tiling = tuning.pipelined_tiling(problem)
     kernel = make_pipelined(tiling, problem.aligned)
     return _plan(problem, kernel, (tiling.threads,), tiling.rows, tiling.cols)
 
 
-# The same for the sides of `tensor_core`'s tiles, relative to `hopper`.
-SIDES = {128: 0.55, 64: 0.35}
-
-
-def _tensor_core_cost(problem: Problem, side: int) -> float:
-    return problem.busiest_sm(side, side) / SIDES[side]
-
-
 def _tensor_core(problem: Problem) -> Plan:
-    side = min(SIDES, key=lambda side: _tensor_core_cost(problem, side))
-    return _plan(problem, tensor_core.make_tensor_core(side), (tensor_core.THREADS,), side, side)
+    side = tuning.tensor_core_side(problem)
+    kernel = tensor_core.make_tensor_core(side, tuning.needs_sums_apart(problem))
+    return _plan(problem, kernel, (tensor_core.THREADS,), side, side)
 
 
 def _hopper(problem: Problem) -> Plan:
@@ -243,8 +165,6 @@ def fastest(problem: Problem) -> Rung:
     tensor_cores = KERNELS["tensor_core"].runs_on(problem.card) and problem.k <= DEEPEST_ALIGNED
     if problem.dtype == SINGLE or not tensor_cores:
         return KERNELS["pipelined"]
-    if KERNELS["hopper"].runs_on(problem.card):
-        pairs = problem._replace(card=Card((9, 0), max(1, problem.card.multiprocessors // 2)))
-        if pairs.busiest_sm(256, 256) / 2 < min(_tensor_core_cost(problem, s) for s in SIDES):
-            return KERNELS["hopper"]
+    if KERNELS["hopper"].runs_on(problem.card) and tuning.suits_hopper(problem):
+        return KERNELS["hopper"]
     return KERNELS["tensor_core"]

@@ -25,6 +25,7 @@ THREADS = 128
 DEPTH = 32  # of a tile, along k
 RING_BYTES = 48 * 1024  # as much shared memory as every card allows a block
 CHUNK = 8  # float16 elements in 16 bytes
+STRETCH = 4096  # of k, for `sums_apart`
 
 device = cuda.jit(device=True, inline="always")  # so that their loops unroll with the kernel's
 
@@ -92,11 +93,23 @@ def multiply_step(total: Array, from_a: Array, from_b: Array, step: int) -> None
             total[i, j, 0], total[i, j, 1], total[i, j, 2], total[i, j, 3] = mma(a, b, c)
 
 
+@device
+def move_sums(sums: Array, total: Array) -> None:
+    for i in unrolled(total.shape[0]):
+        for j in unrolled(total.shape[1]):
+            for e in unrolled(4):
+                total[i, j, e] += sums[i, j, e]
+                sums[i, j, e] = 0
+
+
 @cache
-def make_tensor_core(side: int = 128) -> Kernel:
+def make_tensor_core(side: int = 128, sums_apart: bool = False) -> Kernel:
     """The kernel for tiles of C of this side. Launch 128 threads for each tile.
 
     All three matrices are float16, with rows that start and end on 16-byte boundaries.
+
+    An mma cuts its sums short rather than round them, and over a very long K that adds up. With
+    `sums_apart` it only ever sums a stretch of k, and ordinary additions keep the total.
     """
     if side not in (64, 128):
         raise ValueError(f"side must be 64 or 128, not {side!r}")
@@ -111,10 +124,11 @@ def make_tensor_core(side: int = 128) -> Kernel:
         from_a = cuda.local.array((2, down, 4), uint32)
         from_b = cuda.local.array((2, across, 2), uint32)
         total = cuda.local.array((down, across, 4), float32)
+        sums = cuda.local.array((down, across, 4), float32) if sums_apart else total
         for i in unrolled(down):
             for j in unrolled(across):
                 for e in unrolled(4):
-                    total[i, j, e] = 0
+                    total[i, j, e] = sums[i, j, e] = 0
 
         for first in unrolled(stages):
             start_copies(tile_a, tile_b, first, a, b, first * DEPTH)
@@ -126,14 +140,18 @@ def make_tensor_core(side: int = 128) -> Kernel:
         k0 = 0
         while k0 < a.shape[1]:
             read_step(from_a, from_b, tile_a, tile_b, stage, 1)
-            multiply_step(total, from_a, from_b, 0)
+            multiply_step(sums, from_a, from_b, 0)
             wait_copies(stages - 2)
             cuda.syncthreads()  # the next stage has arrived, and nobody needs this one any more
             freed, stage = stage, uint32(0 if stage == stages - 1 else stage + 1)
             read_step(from_a, from_b, tile_a, tile_b, stage, 0)
             start_copies(tile_a, tile_b, freed, a, b, k0 + stages * DEPTH)
-            multiply_step(total, from_a, from_b, 1)
+            multiply_step(sums, from_a, from_b, 1)
             k0 += DEPTH
+            if sums_apart and k0 % STRETCH == 0:
+                move_sums(sums, total)
+        if sums_apart:
+            move_sums(sums, total)
         wait_copies(0)
 
         warp, lane = uint32(cuda.threadIdx.x) // 32, uint32(cuda.threadIdx.x) % 32

@@ -3,7 +3,8 @@
 from typing import Any
 
 from gemm.backend import ON_GPU
-from gemm.kernels.registry import KERNELS, current_card
+from gemm.kernels.problem import current_card
+from gemm.kernels.registry import KERNELS
 from gemm.multiply import operands
 
 if ON_GPU:

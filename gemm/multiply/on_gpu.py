@@ -8,18 +8,8 @@ from cuda.bindings import driver
 
 from gemm.backend.launch import DeviceMatrix, checked, launch
 from gemm.kernels import repack
-from gemm.kernels.registry import (
-    DEEPEST_ALIGNED,
-    HALF,
-    KERNELS,
-    SINGLE,
-    TALLEST_GRID,
-    Plan,
-    Problem,
-    Rung,
-    current_card,
-    fastest,
-)
+from gemm.kernels.problem import HALF, SINGLE, Problem, current_card
+from gemm.kernels.registry import DEEPEST_ALIGNED, KERNELS, TALLEST_GRID, Plan, Rung, fastest
 from gemm.multiply import libraries
 from gemm.multiply.libraries import DEFAULT_STREAM, out_of_memory
 from gemm.multiply.operands import Operand

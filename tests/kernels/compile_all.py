@@ -8,8 +8,9 @@ from gemm import kernels
 from gemm.backend.compiler import compile_ptx
 from gemm.intrinsics.tensor_map import TENSOR_MAP
 from gemm.kernels.hopper import hopper_gemm
-from gemm.kernels.registry import IN_TEAMS, SIDES, TILINGS
 from gemm.kernels.repack import repack
+from gemm.kernels.tuning import SIDES
+from tests.kernels.tilings import HOPPER_ONLY, PORTABLE
 
 TURING, AMPERE, HOPPER = (7, 5), (8, 0), (9, 0, "a")
 
@@ -27,13 +28,14 @@ jobs = {
     "float64 naive": (kernels.make_naive("f8"), double, TURING),
     "float64 tiled": (kernels.make_tiled(16, "f8"), double, TURING),
     "float64 register_tiled": (kernels.make_register_tiled(4, "f8"), double, TURING),
-    "float16 pipelined": (kernels.make_pipelined(list(TILINGS)[-1], True), half, TURING),
+    "float16 pipelined": (kernels.make_pipelined(PORTABLE[-1], True), half, TURING),
     "float16 hopper": (hopper_gemm, (TENSOR_MAP,) * 3 + (types.int64,) * 3, HOPPER),
     "repack": (repack, (matrices(types.boolean, "A")[0], double[0]), TURING),
 }
-for tiling in (*TILINGS, *IN_TEAMS.values()):
+for tiling in PORTABLE + HOPPER_ONLY:
     name = f"float32 pipelined aligned {tiling}"
     jobs[name] = kernels.make_pipelined(tiling, aligned=True), single, HOPPER
 for side in SIDES:
     jobs[f"float16 tensor_core {side}"] = kernels.make_tensor_core(side), half, AMPERE
+jobs["float16 tensor_core sums apart"] = kernels.make_tensor_core(64, True), half, AMPERE
 print(json.dumps({name: compile_ptx(*job) for name, job in jobs.items()}))

@@ -2,12 +2,11 @@
 
 import json
 import re
-from pathlib import Path
 
 import pytest
 
 import gemm
-from gemm.kernels.registry import IN_TEAMS, TILINGS
+from tests.kernels.tilings import HOPPER_ONLY, PORTABLE
 
 pytestmark = pytest.mark.compiler
 
@@ -16,8 +15,8 @@ FLOAT64_INSTRUCTION = re.compile(r"^\s*(?:@\S+\s+)?[a-z][\w.]*\.f64\b", re.MULTI
 
 @pytest.fixture(scope="module")
 def ptx(python):
-    script = Path(__file__).with_name("compile_all.py")
-    return json.loads(python(script, NUMBA_ENABLE_CUDASIM="0").stdout)
+    done = python("-m", "tests.kernels.compile_all", NUMBA_ENABLE_CUDASIM="0")
+    return json.loads(done.stdout)
 
 
 def test_every_rung_compiles(ptx):
@@ -36,23 +35,25 @@ def test_no_kernel_keeps_an_array_in_local_memory(ptx):
 
 def test_the_loop_over_k_is_unrolled(ptx):
     assert ptx["float32 register_tiled"].count("fma.rn.f32") == 8 * 8 * 8
-    for tiling in (*TILINGS, *IN_TEAMS.values()):
+    for tiling in PORTABLE + HOPPER_ONLY:
         text = ptx[f"float32 pipelined aligned {tiling}"]
         assert text.count("fma.rn.f32") == tiling.depth * tiling.thread_rows * tiling.thread_cols
 
 
 def test_aligned_accesses_are_16_bytes_wide(ptx):
     wide = {"ld.global.v4.f32", "ld.shared.v4.f32", "st.global.v4.f32"}
-    for tiling in (*TILINGS, *IN_TEAMS.values()):
+    for tiling in PORTABLE + HOPPER_ONLY:
         text = ptx[f"float32 pipelined aligned {tiling}"]
-        adding_teams = {"ld.shared.f32"} if tiling.teams > 1 else set()
-        assert set(re.findall(r"(?:ld\.shared|\w\w\.global)\S*\.f32", text)) == wide | adding_teams
+        adding_up = {"ld.shared.f32"} if tiling.teams > 1 or tiling in HOPPER_ONLY else set()
+        assert set(re.findall(r"(?:ld\.shared|\w\w\.global)\S*\.f32", text)) == wide | adding_up
 
 
 def test_static_shared_memory_fits_any_card_that_runs_the_kernel(ptx):
     for name, text in ptx.items():
         size = sum(map(int, re.findall(r"\.shared .*\.b8 \S+\[(\d+)\]", text)))
-        assert size <= (227 if "hopper" in name else 48) * 1024, name
+        assert size <= (227 if name.endswith(("hopper", *map(str, HOPPER_ONLY))) else 48) * 1024, (
+            name
+        )
         assert size > 0 or "naive" in name or name == "repack"
 
 

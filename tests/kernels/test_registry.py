@@ -2,7 +2,11 @@ import numpy as np
 import pytest
 
 import gemm
-from gemm.kernels.registry import Card, Problem, fastest
+from gemm.kernels.problem import Card, Problem
+from gemm.kernels.registry import fastest
+from gemm.kernels.tuning import pipelined_tiling
+from tests.kernels.tilings import HOPPER_ONLY, PORTABLE
+from tools.error_sweep import random_shapes
 
 T4, A100, H100, BLACKWELL = (
     Card((7, 5), 40),
@@ -64,6 +68,31 @@ def test_small_products_get_small_tiles():
 def test_teams_share_out_k_where_an_sm_would_have_few_threads(shape, tile, threads):
     plan = gemm.KERNELS["pipelined"].planner(Problem(*shape, np.dtype("f4"), True, H100))
     assert (plan.tile, plan.block) == (tile, (threads,))
+
+
+@pytest.mark.parametrize("card", [T4, A100, H100, BLACKWELL])
+def test_the_tested_tilings_are_those_picked_and_only_hopper_gets_the_roomy_ones(card):
+    picked = {pipelined_tiling(Problem(*s, np.dtype("f4"), True, card)) for s in random_shapes(0)}
+    forms = {tiling._replace(stretch=min(tiling.stretch, 3)) for tiling in picked}
+    assert forms == set(PORTABLE + HOPPER_ONLY * (card == H100))
+
+
+@pytest.mark.parametrize(
+    ("shape", "kernel"),
+    [
+        ((128, 4096, 128), gemm.kernels.make_tensor_core(64, False)),
+        ((128, 65536, 128), gemm.kernels.make_tensor_core(64, True)),
+        ((1280, 65536, 1280), gemm.kernels.make_tensor_core(128, True)),
+        ((584, 83712, 3768), gemm.kernels.make_tensor_core(64, True)),  # hopper would be quicker
+    ],
+)
+def test_tensor_cores_sum_apart_for_a_long_k_and_a_small_c(shape, kernel):
+    product = Problem(*shape, np.dtype("f2"), True, H100)
+    assert fastest(product).planner(product).kernel is kernel
+
+
+def test_a_long_k_with_a_large_c_stays_on_hopper():
+    assert fastest(Problem(4096, 65536, 4096, np.dtype("f2"), True, H100)).name == "hopper"
 
 
 def test_a_plan_covers_c_with_x_across_the_columns():

@@ -7,10 +7,22 @@ import gemm
 from gemm import kernels
 from gemm.backend import ON_GPU
 from gemm.kernels import Tiling
-from gemm.kernels.registry import IN_TEAMS, SIDES, TILINGS
+from gemm.kernels.problem import SINGLE, Card, Problem
+from gemm.kernels.tensor_core import STRETCH
+from gemm.kernels.tuning import SIDES, pipelined_tiling
+from gemm.tracer.checks import limits
+from tests.kernels.tilings import HOPPER_ONLY, PORTABLE
 from tests.matrices import assert_product, random_pair, require_card_for
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(Grid size|Host array used)")
+
+
+H100 = Card((9, 0), 132)
+
+
+@pytest.fixture
+def hoppers_shared_memory(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_SHARED_BYTES", 227 * 1024)
 
 
 def launch(kernel, block, tile, a, b, traced=False):
@@ -53,39 +65,90 @@ def test_a_plain_launch_is_right_on_this_backend(name):
     assert_product(launch(kernel, block, tile, a, b), a, b)
 
 
-@pytest.mark.parametrize(("teams", "shape"), [(1, (35, 12, 20)), (3, (7, 28, 20))])
-def test_wide_accesses_have_a_meaning_on_this_backend(teams, shape):
-    tiling = Tiling(32, 32, 8, 4, 4, teams)
+@pytest.mark.parametrize(
+    ("tiling", "shape"),
+    [
+        (Tiling(32, 32, 8, 4, 4), (35, 12, 20)),
+        (Tiling(32, 32, 8, 4, 4, teams=3, stretch=1), (7, 28, 20)),
+        (Tiling(64, 128, 8, 8, 16, stretch=1), (7, 12, 20)),
+    ],
+)
+def test_wide_accesses_have_a_meaning_on_this_backend(tiling, shape):
     a, b = random_pair(*shape)
     kernel = kernels.make_pipelined(tiling, aligned=True)
-    assert_product(launch(kernel, tiling.threads, (32, 32), a, b), a, b)
+    assert_product(launch(kernel, tiling.threads, tiling[:2], a, b), a, b)
 
 
-@pytest.mark.parametrize(("m", "n"), [(8, 8), (128, 6912), (1100, 1100)])
-def test_a_long_k_with_few_tiles_rounds_less_than_one_running_sum(m, n):
-    plan = gemm.KERNELS["pipelined"].plan(m, 1024, n)
-    a, b = random_pair(32, 1024, 32)
+def relative_error(c, a, b):
     exact = a.astype("f8") @ b.astype("f8")
+    return np.linalg.norm(c - exact) / np.linalg.norm(exact)
+
+
+def traced_error(tiling, a, b):
+    c = launch(kernels.make_pipelined(tiling, True), tiling.threads, tiling[:2], a, b, traced=True)
+    return relative_error(c, a, b)
+
+
+@pytest.mark.usefixtures("hoppers_shared_memory")
+@pytest.mark.parametrize(
+    ("shape", "times_less"),
+    [
+        ((1, 1024, 4096), 6),
+        ((64, 1024, 64), 2.4),
+        ((128, 1024, 8192), 2.4),
+        ((1536, 1024, 1536), 2.4),
+        ((720, 1024, 3640), 1.8),
+        ((1024, 1024, 2048), 1.8),
+        ((2048, 1024, 2048), 1.8),
+    ],
+)
+def test_an_h100s_tilings_round_less_than_one_running_sum(shape, times_less):
+    tiling = pipelined_tiling(Problem(*shape, SINGLE, True, H100))
+    a, b = random_pair(32, shape[1], 32)
     running = np.cumsum(a[:, :, None] * b, axis=1, dtype="f4")[:, -1]
-    ours = launch(plan.kernel, plan.block, plan.tile, a, b, traced=True)
-    assert 2 * np.linalg.norm(ours - exact) < np.linalg.norm(running - exact)
+    assert times_less * traced_error(tiling, a, b) < relative_error(running, a, b)
+
+
+def test_compensation_keeps_what_a_large_total_would_round_away():
+    a, b = np.ones((1, 1024), "f4"), np.full((1024, 4), 1 / 32, "f4")
+    b[:16] = 2**20  # after which every phase adds a quarter of the total's last bit
+    assert traced_error(Tiling(32, 32, 16, 4, 4, stretch=1), a, b) < 2**-24
+    assert traced_error(Tiling(32, 32, 16, 4, 4, stretch=0), a, b) > 2**-20
+
+
+@pytest.mark.filterwarnings("ignore:.*(overflow|invalid value)")
+@pytest.mark.parametrize("traced", [True, False])
+def test_compensation_does_not_turn_an_infinity_into_nan(traced):
+    a, b = np.ones((4, 48), "f4"), np.ones((48, 4), "f4")
+    a[0, 0], a[1, 20], a[2, [0, 16]], a[3, [0, 16]] = np.inf, -np.inf, 3e38, -3e38
+    kernel = kernels.make_pipelined(Tiling(32, 32, 16, 4, 4, stretch=1))
+    c = launch(kernel, 64, (32, 32), a, b, traced)
+    assert c[:, 0].tolist() == [np.inf, -np.inf, np.inf, -np.inf]
+
+
+@pytest.mark.parametrize("k", [STRETCH, STRETCH + 40])
+def test_tensor_cores_that_sum_apart_lose_no_stretch(k):
+    a, b = random_pair(9, k, 8, np.float16)
+    assert_product(launch(kernels.make_tensor_core(64, True), 128, (64, 64), a, b, True), a, b)
 
 
 def variants():
     for name, (kernel, block, tile, dtype) in PLAIN.items():
         yield pytest.param(kernel, block, tile, dtype, 1, id=name)
-    for tiling in (*TILINGS, *IN_TEAMS.values()):
+    for tiling in PORTABLE + HOPPER_ONLY:
         for aligned in (False, True):
             kernel, name = kernels.make_pipelined(tiling, aligned), f"{tiling[:]} {aligned=}"
             multiple = 4 if aligned else 1
             yield pytest.param(kernel, tiling.threads, tiling[:2], np.float32, multiple, id=name)
     for side in SIDES:
-        kernel = kernels.make_tensor_core(side)
-        yield pytest.param(kernel, 128, (side, side), np.float16, 8, id=f"tensor_core {side}")
+        for apart in (False, True):
+            kernel, name = kernels.make_tensor_core(side, apart), f"tensor_core {side} {apart=}"
+            yield pytest.param(kernel, 128, (side, side), np.float16, 8, id=name)
 
 
 @pytest.mark.parametrize(("kernel", "block", "tile", "dtype", "multiple"), list(variants()))
 class TestRaggedShapes:
+    @pytest.mark.usefixtures("hoppers_shared_memory")
     def test_traced_with_no_finding(self, kernel, block, tile, dtype, multiple):
         for shape in ragged_shapes(tile, 1, multiple):
             a, b = random_pair(*shape, dtype)
@@ -95,6 +158,8 @@ class TestRaggedShapes:
     def test_on_the_gpu(self, kernel, block, tile, dtype, multiple):
         if dtype is np.float16:
             require_card_for("tensor_core")
+        if any(kernel is kernels.make_pipelined(each, multiple == 4) for each in HOPPER_ONLY):
+            require_card_for("hopper")
         for shape in ragged_shapes(tile, 8, multiple):
             a, b = random_pair(*shape, dtype)
             assert_product(launch(kernel, block, tile, a, b), a, b)
@@ -111,6 +176,7 @@ class TestRaggedShapes:
         (lambda: kernels.make_pipelined(Tiling(rows=96)), "power of two"),
         (lambda: kernels.make_pipelined(Tiling(cols=32)), "4 x 8 threads"),
         (lambda: kernels.make_pipelined(Tiling(teams=0)), "one team or more"),
+        (lambda: kernels.make_pipelined(Tiling(stretch=-1)), "a number of phases"),
         (lambda: kernels.make_pipelined(Tiling(teams=5)), "1024 at most"),
         (lambda: kernels.make_pipelined(Tiling(depth=4), aligned=True), "evenly"),
     ],

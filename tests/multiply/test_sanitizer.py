@@ -4,14 +4,17 @@ import sys
 
 import pytest
 
-from gemm.kernels.registry import IN_TEAMS, SINGLE, TILINGS, Card, Problem, _tiling
+from gemm.kernels.problem import SINGLE, Card, Problem
+from gemm.kernels.tuning import pipelined_tiling
 from tests.conftest import ROOT
+from tests.kernels.tilings import PORTABLE
 from tests.multiply.sanitize import LARGE, SMALL
 
 
-def test_the_shapes_reach_every_tiling_on_an_h100():
+def test_the_shapes_reach_every_portable_tiling_on_an_h100():
     problems = [Problem(*shape, SINGLE, True, Card((9, 0), 132)) for shape in SMALL + LARGE]
-    assert set(map(_tiling, problems)) == {*TILINGS, *IN_TEAMS.values()}
+    picked = map(pipelined_tiling, problems)
+    assert {each._replace(stretch=min(each.stretch, 3)) for each in picked} == set(PORTABLE)
 
 
 @pytest.mark.gpu

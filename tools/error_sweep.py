@@ -1,0 +1,113 @@
+"""Compare the error of `matmul` with cuBLAS's, on this GPU, over thousands of random shapes.
+
+Exits with status 1 if ours is ever more than twice theirs. Takes a seed, by default 0.
+"""
+
+import multiprocessing
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+import gemm
+from gemm.backend import CHOICE, ON_GPU, Kernel
+from gemm.bench import cublas
+from gemm.bench.products import Shape
+from gemm.kernels.problem import Problem, current_card
+from gemm.kernels.registry import fastest
+
+Case = tuple[Shape, str, str]  # with a dtype, and "normal" or "uniform"
+
+# How many shapes to draw, with the range of M and N, and that of K.
+FAMILIES = [
+    (1200, (1, 32768), (2, 2**21)),
+    (1200, (200, 12000), (64, 2**16)),
+    (100, (256, 4096), (2**15, 2**19)),
+]
+LARGEST_MATRIX, MOST_MULTIPLY_ADDS = 2**28, 2**39
+FEWEST_SAMPLES = 100  # a tiny C is drawn again and again, or its error would be down to luck
+LONGEST_POSITIVE_HALF = 200_000  # not far beyond this K, a product of uniform float16 overflows
+
+
+def random_shapes(seed: int) -> Iterator[Shape]:
+    random = np.random.default_rng(seed)
+    for count, sides, depths in FAMILIES:
+        while count:
+            sizes = np.exp2(random.uniform(*np.log2([sides, depths, sides]).T))
+            roundings = [np.round(sizes / step) * step for step in (1, 8, 128)]
+            rounded = random.choice([*roundings, np.exp2(np.round(np.log2(sizes)))])
+            m, k, n = map(int, np.where(rounded > 0, rounded, sizes))
+            if max(m * k, k * n, m * n) <= LARGEST_MATRIX and m * k * n <= MOST_MULTIPLY_ADDS:
+                count -= 1
+                yield m, k, n
+
+
+def error_ratio(shape: Shape, dtype: str, data: str) -> float:
+    """Our error against float64, over cuBLAS's."""
+    import cupy
+
+    (m, k, n), random = shape, cupy.random.default_rng(0)
+    draw = random.standard_normal if data == "normal" else random.random
+    squared = cupy.zeros(2)
+    for _ in range(-(-FEWEST_SAMPLES // (m * n))):
+        a, b = (draw(size, dtype="f4").astype(dtype, copy=False) for size in ((m, k), (k, n)))
+        exact = a.astype("f8") @ b.astype("f8")
+        ours, theirs = (cupy.full((m, n), np.nan, dtype) for _ in range(2))
+        gemm.matmul(a, b, out=ours)
+        cublas.product(a, b, theirs)()
+        for i, result in enumerate((ours, theirs)):
+            misses = (result - exact).ravel()
+            squared[i] += misses @ misses
+    return float(cupy.sqrt(squared[0] / squared[1]))
+
+
+def _ratios(cases: list[Case]) -> list[tuple[float, Case]]:
+    import cupy
+
+    pool, ratios = cupy.get_default_memory_pool(), []
+    for case in cases:
+        ratios.append((error_ratio(*case), case))
+        if pool.total_bytes() > 2**30:  # the other processes need room too
+            pool.free_all_blocks()
+    return ratios
+
+
+def _cases_by_kernel(seed: int) -> list[list[Case]]:
+    """Grouped so that only one process has to compile each kernel."""
+    by_kernel: dict[Kernel, list[Case]] = defaultdict(list)
+    for shape in random_shapes(seed):
+        for dtype in ("float32", "float16"):
+            problem = Problem(*shape, np.dtype(dtype), True, current_card())
+            cases = by_kernel[fastest(problem).planner(problem).kernel]
+            cases.append((shape, dtype, "normal"))
+            if dtype == "float32" or problem.k <= LONGEST_POSITIVE_HALF:
+                cases.append((shape, dtype, "uniform"))
+    return sorted(by_kernel.values(), key=len, reverse=True)
+
+
+def main(seed: int) -> int:
+    with multiprocessing.get_context("spawn").Pool(min(8, os.cpu_count() or 1)) as pool:
+        done = pool.imap_unordered(_ratios, _cases_by_kernel(seed))
+        ratios = [each for group in done for each in group]
+
+    groups = defaultdict(list)
+    for ratio, (shape, dtype, data) in ratios:
+        groups[dtype, data].append((ratio, shape))
+    for (dtype, data), group in sorted(groups.items()):
+        median, (worst, shape) = np.median([ratio for ratio, _ in group]), max(group)
+        figures = f"median {median:.2f}, worst {worst:.2f} at {shape}"
+        print(f"{dtype} {data:7} {len(group)} shapes: {figures}")
+    beyond = [(ratio, case) for ratio, case in ratios if not ratio <= 2]
+    for ratio, case in beyond:
+        print(f"More than twice cuBLAS's error: {ratio:.2f} times, for {case}")
+    return 1 if beyond else 0
+
+
+if __name__ == "__main__":
+    if not ON_GPU:
+        sys.exit(f"The sweep needs a GPU, and {CHOICE.reason}.")
+    if not cublas.available():
+        sys.exit(cublas.ADVICE)
+    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 0))
