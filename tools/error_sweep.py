@@ -24,7 +24,7 @@ Case = tuple[Shape, str, str]  # with a dtype, and "normal" or "uniform"
 FAMILIES = [
     (1200, (1, 32768), (2, 2**21)),
     (1200, (200, 12000), (64, 2**16)),
-    (100, (256, 4096), (2**15, 2**19)),
+    (150, (256, 4096), (2**15, 2**19)),
 ]
 LARGEST_MATRIX, MOST_MULTIPLY_ADDS = 2**28, 2**39
 FEWEST_SAMPLES = 100  # a tiny C is drawn again and again, or its error would be down to luck

@@ -188,7 +188,7 @@ def make_pipelined(tiling: Tiling, aligned: bool = False) -> Kernel:
     stride = teams * deep  # along k, from one of a team's phases to its next
     resident_blocks = 1 if teams > 1 or rows * cols > 128 * 128 else 2
     totals_in_shared, all_threads = tiling.large and stretch > 0, tiling.threads
-    compensate = stretch == 1  # the shortest stretch is for when accuracy comes first
+    compensate = thread_rows * thread_cols <= 16  # with so few sums, it costs little
 
     @cuda.jit(launch_bounds=(all_threads, resident_blocks))
     def pipelined_gemm(a: Array, b: Array, c: Array) -> None:

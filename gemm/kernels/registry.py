@@ -58,7 +58,7 @@ def _pipelined(problem: Problem) -> Plan:
 
 def _tensor_core(problem: Problem) -> Plan:
     side = tuning.tensor_core_side(problem)
-    kernel = tensor_core.make_tensor_core(side, tuning.needs_sums_apart(problem))
+    kernel = tensor_core.make_tensor_core(side, side == 64 and tuning.needs_sums_apart(problem))
     return _plan(problem, kernel, (tensor_core.THREADS,), side, side)
 
 
@@ -67,7 +67,8 @@ def _hopper(problem: Problem) -> Plan:
 
     across, down = problem.tiles(2 * hopper.ROWS, hopper.COLS)
     pairs = min(across * down, problem.card.multiprocessors // 2)
-    return Plan(hopper.hopper_gemm, (2 * pairs,), (hopper.THREADS,), (hopper.ROWS, hopper.COLS))
+    kernel = hopper.make_hopper(tuning.needs_sums_apart(problem))
+    return Plan(kernel, (2 * pairs,), (hopper.THREADS,), (hopper.ROWS, hopper.COLS))
 
 
 def _tensor_maps(a: Any, b: Any, c: Any) -> tuple[Any, ...]:

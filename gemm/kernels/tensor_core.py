@@ -113,6 +113,8 @@ def make_tensor_core(side: int = 128, sums_apart: bool = False) -> Kernel:
     """
     if side not in (64, 128):
         raise ValueError(f"side must be 64 or 128, not {side!r}")
+    if sums_apart and side != 64:
+        raise ValueError("sums_apart needs side 64: larger tiles have no registers to spare")
     stages = RING_BYTES // (4 * side * DEPTH)  # smaller tiles are used up sooner, and get more
     half = side // 2
     down, across = half // 16, half // 8  # a warp's quarter, in results of one mma
@@ -166,4 +168,4 @@ def make_tensor_core(side: int = 128, sums_apart: bool = False) -> Kernel:
     return tensor_core_gemm
 
 
-tensor_core_gemm = make_tensor_core(128)
+tensor_core_gemm = make_tensor_core(128, False)

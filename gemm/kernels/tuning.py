@@ -7,6 +7,8 @@ Two things count: speed, and an error within twice cuBLAS's, which it often lowe
 from gemm.kernels.pipelined import Tiling
 from gemm.kernels.problem import SINGLE, Card, Problem
 
+HOPPER = (9, 0)
+
 # Each tiling with its speed on a full card, relative to the best. Large tiles load less for each
 # multiply-add; small ones leave fewer SMs idle and waste less at the edges.
 TILINGS = {
@@ -37,22 +39,26 @@ def _quickest_tiling(problem: Problem) -> Tiling:
 
 def _stretch_in_registers(problem: Problem, tiling: Tiling) -> int:
     """How much of k a small tile sums apart."""
+    if tiling.rows > 32:
+        return 128 if problem.k <= 2**13 else 512  # or the total itself would be a long sum
+    # On the thinnest products cuBLAS adds in a tree, which hardly rounds at all.
     thinnest = min(problem.m, problem.n)
-    if tiling.rows == 32 and (thinnest == 1 or thinnest * problem.k < 2**15):
-        return tiling.depth  # here cuBLAS adds in a tree, which hardly rounds at all
-    return 128 if problem.k <= 2**14 else 512  # or the total itself would be a long sum
+    return tiling.depth if thinnest == 1 or thinnest * problem.k < 2**15 else 128
 
 
 def _stretch_in_shared(problem: Problem, tiling: Tiling) -> int:
     """How much of k a large tile sums apart. Only Hopper has the shared memory for its totals."""
-    if problem.card.capability != (9, 0) or problem.dtype != SINGLE or problem.k <= 512:
+    if problem.card.capability != HOPPER or problem.dtype != SINGLE:
+        return 0
+    # Longer stretches are quicker, and will do where C fills the card: cuBLAS then splits K less.
+    each_sm = problem.busiest_sm(tiling.rows, tiling.cols)
+    plenty = each_sm >= 128 * 256
+    filled = problem.m * problem.n / (each_sm * problem.card.multiprocessors)
+    if problem.k <= (512 if plenty else 256):
         return 0
     if problem.k <= 1024:
         return 256
-    # Longer stretches are quicker, and will do where C fills the card: cuBLAS then splits K less.
-    each_sm = problem.busiest_sm(tiling.rows, tiling.cols)
-    filled = problem.m * problem.n / (each_sm * problem.card.multiprocessors)
-    return 1024 if problem.k >= 2048 and each_sm >= 128 * 256 and filled > 0.95 else 512
+    return 1024 if problem.k >= 2048 and plenty and filled > 0.95 else 512
 
 
 def pipelined_tiling(problem: Problem) -> Tiling:
@@ -69,17 +75,19 @@ def _tensor_core_cost(problem: Problem, side: int) -> float:
     return problem.busiest_sm(side, side) / SIDES[side]
 
 
+def needs_sums_apart(problem: Problem) -> bool:
+    """Whether K is so long that the drift of tensor cores' sums would show in float16."""
+    return problem.k > 2**15
+
+
 def tensor_core_side(problem: Problem) -> int:
+    """Only side 64 can sum apart. Insist on it where `hopper` is there for the large products."""
+    if needs_sums_apart(problem) and problem.card.capability == HOPPER:
+        return 64
     return min(SIDES, key=lambda side: _tensor_core_cost(problem, side))
 
 
-def needs_sums_apart(problem: Problem) -> bool:
-    """A K so long that tensor cores' sums drift, under a C so small that cuBLAS splits K."""
-    return problem.k > 2**15 and problem.m * problem.n < 20_000 * problem.card.multiprocessors
-
-
 def suits_hopper(problem: Problem) -> bool:
-    """Whether its one size of tile, which a pair of SMs share, and its one running sum will do."""
-    pairs = problem._replace(card=Card((9, 0), max(1, problem.card.multiprocessors // 2)))
-    quicker = pairs.busiest_sm(256, 256) / 2 < _tensor_core_cost(problem, tensor_core_side(problem))
-    return quicker and not needs_sums_apart(problem)
+    """Whether its one size of tile, which a pair of SMs share, would beat `tensor_core`."""
+    pairs = problem._replace(card=Card(HOPPER, max(1, problem.card.multiprocessors // 2)))
+    return pairs.busiest_sm(256, 256) / 2 < _tensor_core_cost(problem, tensor_core_side(problem))

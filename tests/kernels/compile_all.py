@@ -7,7 +7,7 @@ from numba.cuda import types
 from gemm import kernels
 from gemm.backend.compiler import compile_ptx
 from gemm.intrinsics.tensor_map import TENSOR_MAP
-from gemm.kernels.hopper import hopper_gemm
+from gemm.kernels.hopper import make_hopper
 from gemm.kernels.repack import repack
 from gemm.kernels.tuning import SIDES
 from tests.kernels.tilings import HOPPER_ONLY, PORTABLE
@@ -20,6 +20,7 @@ def matrices(dtype, layout="C"):
 
 
 single, double, half = map(matrices, (types.float32, types.float64, types.float16))
+maps_and_sizes = (TENSOR_MAP,) * 3 + (types.int64,) * 3
 jobs = {
     "float32 naive": (kernels.naive_gemm, single, TURING),
     "float32 tiled": (kernels.tiled_gemm, single, TURING),
@@ -29,7 +30,8 @@ jobs = {
     "float64 tiled": (kernels.make_tiled(16, "f8"), double, TURING),
     "float64 register_tiled": (kernels.make_register_tiled(4, "f8"), double, TURING),
     "float16 pipelined": (kernels.make_pipelined(PORTABLE[-1], True), half, TURING),
-    "float16 hopper": (hopper_gemm, (TENSOR_MAP,) * 3 + (types.int64,) * 3, HOPPER),
+    "float16 hopper": (make_hopper(False), maps_and_sizes, HOPPER),
+    "float16 sums apart hopper": (make_hopper(True), maps_and_sizes, HOPPER),
     "repack": (repack, (matrices(types.boolean, "A")[0], double[0]), TURING),
 }
 for tiling in PORTABLE + HOPPER_ONLY:

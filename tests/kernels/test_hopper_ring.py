@@ -9,6 +9,7 @@ import inspect
 import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
@@ -92,7 +93,7 @@ class Player:
                 total += left @ np.hstack(right)
 
 
-def play(code, pair, block, blocks, thread, a, b, c):
+def play(code, pair, block, blocks, thread, a, b, c, stretch):
     """Run the kernel as the first thread of a warpgroup."""
 
     def write_out(_, top, left, total, *__):
@@ -103,7 +104,8 @@ def play(code, pair, block, blocks, thread, a, b, c):
     names = dict.fromkeys(["begin_wgmma", "publish_shared", "wait_stores"], lambda *_: None)
     names |= {name: getattr(player, name) for name in vars(Player) if name[0] != "_"}
     names |= {"np": np, "float32": float, "uint32": int, "uint64": id, "unrolled": range}
-    names |= {"Any": None, "Array": None, "ACCUMULATORS": 64, "address": lambda *place: place}
+    names |= {"Any": None, "Array": None, "Kernel": None, "cache": cache}
+    names |= {"ACCUMULATORS": 64, "address": lambda *place: place}
     names |= {"rank_in_pair": lambda: block % 2, "sync_pair": pair.start.wait}
     names["cuda"] = SimpleNamespace(
         jit=lambda **_: lambda function: function,
@@ -114,11 +116,11 @@ def play(code, pair, block, blocks, thread, a, b, c):
         gridDim=SimpleNamespace(x=blocks),
     )
     exec(code, names)
-    names |= {"write_out": write_out, "descriptor": lambda place: place}
-    names["hopper_gemm"](a, b, None, *c.shape, a.shape[1])
+    names |= {"write_out": write_out, "descriptor": lambda place: place, "STRETCH": stretch}
+    names["make_hopper"](stretch > 0)(a, b, None, *c.shape, a.shape[1])
 
 
-def multiply(a, b, pairs, source=SOURCE):
+def multiply(a, b, pairs, source=SOURCE, stretch=0):
     # Here and not in each thread: `ast.parse` is not safe among threads.
     body = [n for n in ast.parse(source).body if not isinstance(n, ast.Import | ast.ImportFrom)]
     code = compile(ast.Module(body, []), hopper.__file__, "exec")
@@ -127,7 +129,7 @@ def multiply(a, b, pairs, source=SOURCE):
         pair = Pair()
         with ThreadPoolExecutor(6) as pool:
             players = [
-                pool.submit(play, code, pair, block, 2 * pairs, thread, a, b, c)
+                pool.submit(play, code, pair, block, 2 * pairs, thread, a, b, c, stretch)
                 for block in (first, first + 1)
                 for thread in (0, 128, 256)
             ]
@@ -142,6 +144,12 @@ def multiply(a, b, pairs, source=SOURCE):
 def test_every_tile_is_summed_once_from_buffers_that_are_full(shape, pairs):
     a, b = random_pair(*shape, np.float16)
     assert_product(multiply(a, b, pairs), a, b)
+
+
+@pytest.mark.parametrize("k", [256, 392])
+def test_sums_that_are_put_aside_are_all_added_back(k):
+    a, b = random_pair(300, k, 264, np.float16)
+    assert_product(multiply(a, b, 1, stretch=2 * hopper.DEPTH), a, b)
 
 
 def test_the_model_catches_sums_that_are_read_too_soon():

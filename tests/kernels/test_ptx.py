@@ -51,9 +51,8 @@ def test_aligned_accesses_are_16_bytes_wide(ptx):
 def test_static_shared_memory_fits_any_card_that_runs_the_kernel(ptx):
     for name, text in ptx.items():
         size = sum(map(int, re.findall(r"\.shared .*\.b8 \S+\[(\d+)\]", text)))
-        assert size <= (227 if name.endswith(("hopper", *map(str, HOPPER_ONLY))) else 48) * 1024, (
-            name
-        )
+        hopper_only = name.endswith(("hopper", *map(str, HOPPER_ONLY)))
+        assert size <= (227 if hopper_only else 48) * 1024, name
         assert size > 0 or "naive" in name or name == "repack"
 
 
@@ -83,3 +82,4 @@ def test_the_assembler_lets_wgmma_run_in_the_background(ptx):
     log = assembler_log(ptx["float16 hopper"], "sm_90a")
     assert " 0 bytes spill stores" in log
     assert "serialized" not in log
+    assert "serialized" not in assembler_log(ptx["float16 sums apart hopper"], "sm_90a")

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import gemm
+from gemm.kernels import make_tensor_core
+from gemm.kernels.hopper import make_hopper
 from gemm.kernels.problem import Card, Problem
 from gemm.kernels.registry import fastest
 from gemm.kernels.tuning import pipelined_tiling
@@ -78,21 +80,20 @@ def test_the_tested_tilings_are_those_picked_and_only_hopper_gets_the_roomy_ones
 
 
 @pytest.mark.parametrize(
-    ("shape", "kernel"),
+    ("shape", "card", "kernel"),
     [
-        ((128, 4096, 128), gemm.kernels.make_tensor_core(64, False)),
-        ((128, 65536, 128), gemm.kernels.make_tensor_core(64, True)),
-        ((1280, 65536, 1280), gemm.kernels.make_tensor_core(128, True)),
-        ((584, 83712, 3768), gemm.kernels.make_tensor_core(64, True)),  # hopper would be quicker
+        ((128, 4096, 128), H100, make_tensor_core(64, False)),
+        ((128, 65536, 128), H100, make_tensor_core(64, True)),
+        ((1024, 65536, 1152), H100, make_hopper(True)),
+        ((4096, 4096, 4096), H100, make_hopper(False)),
+        ((4096, 65536, 4096), H100, make_hopper(True)),
+        ((128, 65536, 128), A100, make_tensor_core(64, True)),
+        ((4096, 65536, 4096), A100, make_tensor_core(128, False)),
     ],
 )
-def test_tensor_cores_sum_apart_for_a_long_k_and_a_small_c(shape, kernel):
-    product = Problem(*shape, np.dtype("f2"), True, H100)
+def test_tensor_cores_sum_a_very_long_k_apart(shape, card, kernel):
+    product = Problem(*shape, np.dtype("f2"), True, card)
     assert fastest(product).planner(product).kernel is kernel
-
-
-def test_a_long_k_with_a_large_c_stays_on_hopper():
-    assert fastest(Problem(4096, 65536, 4096, np.dtype("f2"), True, H100)).name == "hopper"
 
 
 def test_a_plan_covers_c_with_x_across_the_columns():

@@ -140,10 +140,9 @@ def variants():
             kernel, name = kernels.make_pipelined(tiling, aligned), f"{tiling[:]} {aligned=}"
             multiple = 4 if aligned else 1
             yield pytest.param(kernel, tiling.threads, tiling[:2], np.float32, multiple, id=name)
-    for side in SIDES:
-        for apart in (False, True):
-            kernel, name = kernels.make_tensor_core(side, apart), f"tensor_core {side} {apart=}"
-            yield pytest.param(kernel, 128, (side, side), np.float16, 8, id=name)
+    for side, apart in [*((side, False) for side in SIDES), (64, True)]:
+        kernel, name = kernels.make_tensor_core(side, apart), f"tensor_core {side} {apart=}"
+        yield pytest.param(kernel, 128, (side, side), np.float16, 8, id=name)
 
 
 @pytest.mark.parametrize(("kernel", "block", "tile", "dtype", "multiple"), list(variants()))
@@ -173,6 +172,7 @@ class TestRaggedShapes:
         (lambda: kernels.make_tiled(2.5), "not 2.5"),
         (lambda: kernels.make_register_tiled(3), "outputs must be"),
         (lambda: kernels.make_tensor_core(32), "side must be"),
+        (lambda: kernels.make_tensor_core(128, sums_apart=True), "needs side 64"),
         (lambda: kernels.make_pipelined(Tiling(rows=96)), "power of two"),
         (lambda: kernels.make_pipelined(Tiling(cols=32)), "4 x 8 threads"),
         (lambda: kernels.make_pipelined(Tiling(teams=0)), "one team or more"),

@@ -5,7 +5,6 @@ import numpy as np
 import gemm
 from gemm import cuda, kernels
 from gemm.kernels.problem import current_card
-from gemm.kernels.tuning import SIDES
 from tests.kernels.tilings import HOPPER_ONLY
 from tests.matrices import assert_product, random_pair
 
@@ -13,6 +12,7 @@ from tests.matrices import assert_product, random_pair
 SMALL = [(37, 301, 21), (130, 328, 136)]
 LARGE = [(n, 40, n) for n in (200, 700, 1000, 1400, 2000)]
 LARGE += [(n, 136, n) for n in (600, 700, 1000)]
+VERY_LONG = [(37, 2**15 + 72, 24)]  # which the tensor-core kernels sum apart
 
 
 def check(multiply, m, k, n, dtype):
@@ -25,22 +25,21 @@ def check(multiply, m, k, n, dtype):
 def check_rung(name):
     rung = gemm.KERNELS[name]
     shapes = SMALL + (LARGE if name == "pipelined" or rung.needs_alignment else [])
+    shapes += VERY_LONG if rung.needs_alignment else []
     for shape in shapes + [(m - 1, k + 1, n + 1) for m, k, n in shapes[2:]]:
         check(lambda a, b, c: gemm.matmul(a, b, kernel=name, out=c), *shape, rung.dtypes[0])
 
 
-def check_kernel(kernel, threads, rows, cols, k, dtype):
+def check_tiling(tiling, k):
     """For those that `matmul` picks only for products too large to watch."""
-    check(kernel[(2, 2), threads], rows + 5, k, cols + k % 32, dtype)
+    kernel = kernels.make_pipelined(tiling, aligned=k % 4 == 0)
+    check(kernel[(2, 2), tiling.threads], tiling.rows + 5, k, tiling.cols + k % 32, np.float32)
 
 
 if __name__ == "__main__":
     runnable = [name for name, rung in gemm.KERNELS.items() if rung.runs_on(current_card())]
     for name in runnable:
         check_rung(name)
-    for side in SIDES if "tensor_core" in runnable else ():
-        check_kernel(kernels.make_tensor_core(side, True), 128, side, side, 4136, np.float16)
     for tiling in HOPPER_ONLY if "hopper" in runnable else ():
-        for k in (132, 133):
-            kernel = kernels.make_pipelined(tiling, aligned=k % 4 == 0)
-            check_kernel(kernel, tiling.threads, tiling.rows, tiling.cols, k, np.float32)
+        check_tiling(tiling, 132)
+        check_tiling(tiling, 133)
