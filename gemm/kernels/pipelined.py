@@ -245,6 +245,7 @@ def make_pipelined(tiling: Tiling, aligned: bool = False) -> Kernel:
         read_step(from_a, tile_a, buffer, 0, y, down)
         read_step(from_b, tile_b, buffer, 0, x, across)
 
+        # Time any change to these two loops: forms that mean the same differ by up to 10%.
         while phases > 0:
             for _ in range(uint32((phases - 1) % stretch + 1) if stretch else 1):
                 k0, phases = k0 + stride, uint32(phases - 1)

@@ -47,7 +47,7 @@ def _stretch_in_registers(problem: Problem, tiling: Tiling) -> int:
 
 
 def _stretch_in_shared(problem: Problem, tiling: Tiling) -> int:
-    """How much of k a large tile sums apart. Only Hopper has the shared memory for its totals."""
+    """How much of k a large tile sums apart. Only Hopper lets it declare room for its totals."""
     if problem.card.capability != HOPPER or problem.dtype != SINGLE:
         return 0
     # Longer stretches are quicker, and will do where C fills the card: cuBLAS then splits K less.

@@ -6,14 +6,12 @@ from gemm.kernels import make_tensor_core
 from gemm.kernels.hopper import make_hopper
 from gemm.kernels.problem import Card, Problem
 from gemm.kernels.registry import fastest
-from gemm.kernels.tuning import pipelined_tiling
-from tests.kernels.tilings import HOPPER_ONLY, PORTABLE
+from tests.kernels.tilings import H100, HOPPER_ONLY, PORTABLE, forms_picked
 from tools.error_sweep import random_shapes
 
-T4, A100, H100, BLACKWELL = (
+T4, A100, BLACKWELL = (
     Card((7, 5), 40),
     Card((8, 0), 108),
-    Card((9, 0), 132),
     Card((12, 0), 170),
 )
 
@@ -74,9 +72,7 @@ def test_teams_share_out_k_where_an_sm_would_have_few_threads(shape, tile, threa
 
 @pytest.mark.parametrize("card", [T4, A100, H100, BLACKWELL])
 def test_the_tested_tilings_are_those_picked_and_only_hopper_gets_the_roomy_ones(card):
-    picked = {pipelined_tiling(Problem(*s, np.dtype("f4"), True, card)) for s in random_shapes(0)}
-    forms = {tiling._replace(stretch=min(tiling.stretch, 3)) for tiling in picked}
-    assert forms == set(PORTABLE + HOPPER_ONLY * (card == H100))
+    assert forms_picked(random_shapes(0), card) == set(PORTABLE + HOPPER_ONLY * (card == H100))
 
 
 @pytest.mark.parametrize(

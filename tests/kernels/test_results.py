@@ -7,17 +7,14 @@ import gemm
 from gemm import kernels
 from gemm.backend import ON_GPU
 from gemm.kernels import Tiling
-from gemm.kernels.problem import SINGLE, Card, Problem
+from gemm.kernels.problem import SINGLE, Problem
 from gemm.kernels.tensor_core import STRETCH
 from gemm.kernels.tuning import SIDES, pipelined_tiling
 from gemm.tracer.checks import limits
-from tests.kernels.tilings import HOPPER_ONLY, PORTABLE
+from tests.kernels.tilings import H100, HOPPER_ONLY, PORTABLE
 from tests.matrices import assert_product, random_pair, require_card_for
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(Grid size|Host array used)")
-
-
-H100 = Card((9, 0), 132)
 
 
 @pytest.fixture
@@ -69,6 +66,7 @@ def test_a_plain_launch_is_right_on_this_backend(name):
     ("tiling", "shape"),
     [
         (Tiling(32, 32, 8, 4, 4), (35, 12, 20)),
+        (Tiling(32, 32, 8, 4, 4, teams=3), (7, 28, 20)),
         (Tiling(32, 32, 8, 4, 4, teams=3, stretch=1), (7, 28, 20)),
         (Tiling(64, 128, 8, 8, 16, stretch=1), (7, 12, 20)),
     ],
@@ -82,6 +80,10 @@ def test_wide_accesses_have_a_meaning_on_this_backend(tiling, shape):
 def relative_error(c, a, b):
     exact = a.astype("f8") @ b.astype("f8")
     return np.linalg.norm(c - exact) / np.linalg.norm(exact)
+
+
+def running_error(a, b):
+    return relative_error(np.cumsum(a[:, :, None] * b, axis=1, dtype="f4")[:, -1], a, b)
 
 
 def traced_error(tiling, a, b):
@@ -105,8 +107,15 @@ def traced_error(tiling, a, b):
 def test_an_h100s_tilings_round_less_than_one_running_sum(shape, times_less):
     tiling = pipelined_tiling(Problem(*shape, SINGLE, True, H100))
     a, b = random_pair(32, shape[1], 32)
-    running = np.cumsum(a[:, :, None] * b, axis=1, dtype="f4")[:, -1]
-    assert times_less * traced_error(tiling, a, b) < relative_error(running, a, b)
+    assert times_less * traced_error(tiling, a, b) < running_error(a, b)
+
+
+@pytest.mark.parametrize(("m", "n"), [(8, 8), (128, 6912), (1100, 1100)])
+def test_a_long_k_with_few_tiles_rounds_less_than_one_running_sum(m, n):
+    plan = gemm.KERNELS["pipelined"].plan(m, 1024, n)
+    a, b = random_pair(32, 1024, 32)
+    ours = launch(plan.kernel, plan.block, plan.tile, a, b, traced=True)
+    assert 2 * relative_error(ours, a, b) < running_error(a, b)
 
 
 def test_compensation_keeps_what_a_large_total_would_round_away():

@@ -1,11 +1,18 @@
 """The forms of the pipelined kernel that `auto` can pick."""
 
-from gemm.kernels.tuning import IN_TEAMS, TILINGS
+from gemm.kernels.problem import SINGLE, Card, Problem
+from gemm.kernels.tuning import IN_TEAMS, TILINGS, pipelined_tiling
 
+H100 = Card((9, 0), 132)
 ALL = (*TILINGS, *IN_TEAMS.values())
-# Short stretches stand for long ones, so that a short K passes through several.
+STAND_IN = 3  # for every long stretch, so that a short K passes through several
 PORTABLE = [
-    *(tiling._replace(stretch=0 if tiling.large else 3) for tiling in ALL),
+    *(tiling._replace(stretch=0 if tiling.large else STAND_IN) for tiling in ALL),
     *(tiling._replace(stretch=1) for tiling in ALL if tiling.rows == 32),
 ]
-HOPPER_ONLY = [tiling._replace(stretch=3) for tiling in ALL if tiling.large]
+HOPPER_ONLY = [tiling._replace(stretch=STAND_IN) for tiling in ALL if tiling.large]
+
+
+def forms_picked(shapes, card):
+    picked = (pipelined_tiling(Problem(*shape, SINGLE, True, card)) for shape in shapes)
+    return {tiling._replace(stretch=min(tiling.stretch, STAND_IN)) for tiling in picked}

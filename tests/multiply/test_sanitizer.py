@@ -4,17 +4,13 @@ import sys
 
 import pytest
 
-from gemm.kernels.problem import SINGLE, Card, Problem
-from gemm.kernels.tuning import pipelined_tiling
 from tests.conftest import ROOT
-from tests.kernels.tilings import PORTABLE
+from tests.kernels.tilings import H100, PORTABLE, forms_picked
 from tests.multiply.sanitize import LARGE, SMALL
 
 
 def test_the_shapes_reach_every_portable_tiling_on_an_h100():
-    problems = [Problem(*shape, SINGLE, True, Card((9, 0), 132)) for shape in SMALL + LARGE]
-    picked = map(pipelined_tiling, problems)
-    assert {each._replace(stretch=min(each.stretch, 3)) for each in picked} == set(PORTABLE)
+    assert forms_picked(SMALL + LARGE, H100) == set(PORTABLE)
 
 
 @pytest.mark.gpu
