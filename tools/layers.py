@@ -40,4 +40,5 @@ if __name__ == "__main__":
         sys.exit(f"Timing needs a GPU, and {CHOICE.reason}.")
     if not has_torch():
         sys.exit("This compares matmul with PyTorch, which is not installed for this GPU.")
-    sys.exit(main())
+    with timing.small_launches_allowed():
+        sys.exit(main())

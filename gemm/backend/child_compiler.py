@@ -190,7 +190,7 @@ def _compile(kernel: Kernel, types: Any, capability: Any, sources: dict[str, lis
                 for arguments, result in signatures:
                     jitted.compile_device(arguments, result)
             jitted.disable_compile()
-        library = compiler.kernel_library(kernel, types)
+        library = compiler.compile_apart(kernel, types).library
         # Only the link refuses an instruction or a size that the card lacks.
         registers = None if choice.linker_advice() else compiler.link(library, capability).registers
         return Module(str(library.get_asm_str()), registers)

@@ -47,11 +47,15 @@ def compile_ptx(kernel: Kernel, signature: Sequence[Any], cc: tuple[Any, ...] = 
     return str(ptx)
 
 
-def kernel_library(kernel: Kernel, signature: Sequence[Any]) -> Any:
-    """What a launch would compile, with all the decorator's options. Call it under `as_if_on`."""
+def compile_apart(kernel: Kernel, signature: Sequence[Any]) -> Any:
+    """What a launch would compile, with all the decorator's options. With no GPU, use `as_if_on`.
+
+    `kernel` does not keep it. Numba has one slot for each signature, so a kernel that has been
+    compiled for a launch can no longer be called by another kernel, nor the other way round.
+    """
     from numba.cuda.dispatcher import _Kernel
 
-    return _Kernel(kernel.py_func, tuple(signature), **kernel.targetoptions).library
+    return _Kernel(kernel.py_func, tuple(signature), **kernel.targetoptions)
 
 
 def link(library: Any, capability: tuple[int, int]) -> Cubin:
@@ -70,5 +74,5 @@ def compile_cubins(
 ) -> list[Cubin]:
     """What a launch would load on a card of each compute capability. Python is translated once."""
     with as_if_on(min(capabilities)):
-        library = kernel_library(kernel, signature)
+        library = compile_apart(kernel, signature).library
     return [link(library, capability) for capability in capabilities]

@@ -17,6 +17,7 @@ from numba.cuda.dispatcher import CUDACache
 from gemm.backend import Kernel, cuda
 from gemm.backend.adapter import is_jitted
 from gemm.backend.choice import compiler_toolkit
+from gemm.backend.compiler import compile_apart
 from gemm.files import write_whole
 
 PACKAGE = Path(__file__).parent.parent
@@ -61,7 +62,7 @@ def machine_code(kernel: Kernel, signature: tuple[Any, ...]) -> tuple[bytes, byt
         with contextlib.suppress(OSError, zlib.error):  # missing or damaged: zlib has a checksum
             name, _, code = zlib.decompress(file.read_bytes()).partition(b"\n")
             return name, code
-    compiled = kernel.compile(signature)
+    compiled = compile_apart(kernel, signature)
     name, code = compiled.entry_name.encode(), bytes(compiled.library.get_cubin().code)
     if file:
         with contextlib.suppress(OSError):

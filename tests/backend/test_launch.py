@@ -29,6 +29,31 @@ def test_a_kernel_with_a_users_function_in_it_is_never_saved(python, tmp_path):
     assert not [*tmp_path.rglob("*.cubin.z")]
 
 
+USES_OF_ONE_KERNEL = """
+import sys, gemm, numpy as np
+from gemm.kernels import naive_gemm
+ones = gemm.cuda.to_device(np.ones((2, 8, 8), "f4"))[:, :4, :4]
+caller = gemm.cuda.jit(lambda a, b, c: naive_gemm(a, b, c))
+for use in sys.argv[1:]:
+    out = gemm.cuda.to_device(np.zeros((2, 8, 8), "f4"))
+    c = out[:, :4, :4]
+    if use == "batch":
+        gemm.matmul(ones, ones, out=c, kernel="naive")
+    elif use == "single":
+        gemm.matmul(ones[0], ones[0], out=c[0], kernel="naive")
+    else:
+        {"launch": naive_gemm, "call": caller}[use][1, (4, 4)](ones[0], ones[0], c[0])
+    assert (out.copy_to_host()[0, :4, :4] == 4).all()
+"""
+
+
+@pytest.mark.parametrize(
+    "uses", ["single batch call", "batch single launch", "launch batch", "call single"]
+)
+def test_no_use_of_a_textbook_kernel_spoils_a_later_one(python, tmp_path, uses):
+    python("-c", USES_OF_ONE_KERNEL, *uses.split(), NUMBA_CACHE_DIR=str(tmp_path))
+
+
 MULTIPLY = "import gemm; assert gemm.matmul([[2]], [[3]]) == 6\n"
 SPLIT = "import gemm, numpy; x = numpy.ones(10**6); assert gemm.matmul(x, x) == 10**6\n"
 

@@ -11,6 +11,7 @@ from typing import Any
 from numba import int64, uint32
 
 from gemm.backend import Array, Kernel, cuda
+from gemm.backend.adapter import python_function
 from gemm.intrinsics.overlap import wait_for_last_kernel
 from gemm.kernels.tuned.problem import Form
 
@@ -62,11 +63,12 @@ def make_share(form: Form) -> Any:
 def over_stacks(kernel: Kernel, threads: int) -> Kernel:
     """Any kernel of (a, b, c), as one that takes stacks. It applies no ending."""
     share = _make_share(True, False)
+    multiply = cuda.jit(python_function(kernel), device=True)  # Numba cannot call what it launched
 
     @cuda.jit(launch_bounds=threads)
     def stacked_gemm(stack_a: Array, stack_b: Array, target: Any) -> None:
         a, b, c, _ = share(stack_a, stack_b, target)
         wait_for_last_kernel()
-        kernel(a, b, c)
+        multiply(a, b, c)
 
     return stacked_gemm
