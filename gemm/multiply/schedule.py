@@ -163,9 +163,10 @@ class Schedule:
         ):
             raise ValueError(f"a has {problem.k:,} columns, which is too many for the tensor cores")
         a, b = (self._suited(x, form.dtype, needs_alignment) for x in (a, b))
+        any_end = needs_alignment and isinstance(tile, Ring)  # the copy engine minds the edges
         form = form._replace(
-            a=Layout(form.a.along_k, needs_alignment or rows_aligned(a)),
-            b=Layout(form.b.along_k, needs_alignment or rows_aligned(b)),
+            a=Layout(form.a.along_k, any_end or rows_aligned(a)),
+            b=Layout(form.b.along_k, any_end or rows_aligned(b)),
         )
         arguments: tuple[Any, ...] = a, b, target
         if isinstance(tile, Ring):

@@ -23,7 +23,7 @@ from gemm.intrinsics import (
 from gemm.intrinsics.mma import mma, mma_bfloat16, mma_double
 from gemm.intrinsics.overlap import let_next_kernel_start, wait_for_last_kernel
 from gemm.kernels.tuned.access import make_write
-from gemm.kernels.tuned.problem import DOUBLE, HALF, Form, sum_type
+from gemm.kernels.tuned.problem import DOUBLE, HALF, Form, Layout, sum_type
 from gemm.kernels.tuned.sharing import device, make_share
 
 THREADS = 128  # of `make_tensor_core`'s kernels
@@ -51,8 +51,9 @@ class Warps(NamedTuple):
 
 
 @cache
-def _make_loader(warps: Warps, double: bool, along_k: bool, is_a: bool) -> tuple[Any, ...]:
+def _make_loader(warps: Warps, double: bool, layout: Layout, is_a: bool) -> tuple[Any, ...]:
     """The way of one factor's tiles from global memory to shared, and on to registers."""
+    along_k, whole_chunks = layout.along_k, layout.aligned and not double  # float64 gains nothing
     side, share = (warps.rows, warps.down) if is_a else (warps.cols, warps.across)
     chunk, threads, squares = 2 if double else 8, warps.threads, side // share // 16
     depth = 2 * chunk * warps.steps
@@ -78,7 +79,10 @@ def _make_loader(warps: Warps, double: bool, along_k: bool, is_a: bool) -> tuple
         y, x = uint32(thread * chunk // length), uint32(thread * chunk % length)
         top, left = (uint32(first), uint32(k0)) if along_k else (uint32(k0), uint32(first))
         col = uint32(left + x)
-        inside = int32(min(max(int32(matrix.shape[1] - col), int32(0)), int32(chunk)))
+        if whole_chunks:  # a copy of all or nothing takes far fewer instructions
+            inside = int32(chunk) if col < uint32(matrix.shape[1]) else int32(0)
+        else:
+            inside = int32(min(max(int32(matrix.shape[1] - col), int32(0)), int32(chunk)))
         if spacing <= height or y < height:
             for i in unrolled(copies):
                 row = uint32(top + y + i * spacing)
@@ -135,8 +139,8 @@ def make_for(warps: Warps, form: Form) -> Kernel:
     """The rows of A and B must be contiguous and start on 16-byte boundaries."""
     rows, cols, down, across, stages, steps, sums_apart = warps
     double, real, a_along_k = form.dtype == DOUBLE, sum_type(form.dtype).type, form.a.along_k
-    shape_a, held_a, copy_a, read_a = _make_loader(warps, double, form.a.along_k, True)
-    shape_b, held_b, copy_b, read_b = _make_loader(warps, double, form.b.along_k, False)
+    shape_a, held_a, copy_a, read_a = _make_loader(warps, double, form.a, True)
+    shape_b, held_b, copy_b, read_b = _make_loader(warps, double, form.b, False)
     share, write = make_share(form), make_write(form.dtype, form.c_aligned, form.ending, 2)
     stored, fragment = (np.float64, float64) if double else (np.float16, uint32)
     multiply = mma_double if double else mma if form.dtype == HALF else mma_bfloat16
