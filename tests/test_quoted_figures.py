@@ -123,12 +123,12 @@ def test_tensor_cores():
     assert round(plain.tflops / recorded("steps")["tuned", 4096].tflops, 1) == 1
     assert round(tuned.share_of_cublas, 1) == 0.5
     ordinary, warps, hopper = (ladder[name, 4096].tflops for name in ladder.series)
-    assert ladder["hopper", 8192].tflops < 0.9 * hopper
     shares = [row.share_of_cublas for row in recorded("half-shapes").rows]
     assert_says(
         "11_tensor_cores",
         f"it is {copies.tflops / plain.tflops:.1f} times as fast",
         f"is {warps / ordinary:.0f} times as fast and `hopper` {hopper / ordinary:.0f} times",
+        f"The dip of {1 - ladder['hopper', 8192].tflops / hopper:.0%} at n = 8192",
         f"the share there is {ladder['hopper', 8192].share_of_cublas:.2f}",
         f"{len(shares)} shapes in float16",
         f"from {min(shares):.2f} to {max(shares):.2f}",
