@@ -96,3 +96,16 @@ def test_a_bug_of_the_tracer_is_not_taken_for_a_limit(monkeypatch, faulty_rule):
     monkeypatch.delenv(errors.STRICT)
     with pytest.raises(errors.InternalError, match=r"line 4 .* a bug in the tracer .*KeyError"):
         run("out[i] = abs(x[i])")
+
+
+@pytest.mark.parametrize("huge", ["10**10**10", "1 << 10**12"])
+def test_a_huge_constant_expression_is_worked_out_in_64_bits(huge):
+    out = np.ones(2, np.int64)
+    trace(kernel(f"out[0] = {huge}\nout[1] = 2**65 // 2**60", "out"))[1, 1](out)
+    assert out[1] == 0  # as compiled: 2**65 has wrapped round
+
+
+@pytest.mark.parametrize("huge", ["(0,) * 10**12", "'a' * 10**12"])
+def test_a_huge_constant_sequence_does_not_compile(huge):
+    report = trace(kernel(f"out[0] = len({huge})", "out"))[1, 1](np.ones(1))
+    assert [finding.kind for finding in report.findings] == ["compile-error"]

@@ -5,7 +5,9 @@ stands, so threads that part at a branch meet again where its arms join.
 """
 
 import ast
+import contextlib
 import copy
+import dis
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -282,10 +284,11 @@ class Code:
     def _value(self, node: ast.expr) -> str:
         parts = ast.walk(node) if isinstance(node, ast.BinOp | ast.UnaryOp) else [node]
         if all(isinstance(part, FOLDED) for part in parts) and not isinstance(node, ast.Tuple):
-            try:  # Python works out `2 * 4` before Numba sees it, so that is a constant
-                return self._constant(eval(ast.unparse(node), {}), node)
-            except (ArithmeticError, TypeError, ValueError):
-                pass
+            # Python works out `2 * 4` before Numba sees it, but not `1 / 0` or a huge power.
+            with contextlib.suppress(ArithmeticError, TypeError, ValueError):
+                code = compile(ast.unparse(node), "", "eval")
+                if all(step.opname != "BINARY_OP" for step in dis.get_instructions(code)):
+                    return self._constant(eval(code, {}), node)
         return getattr(self, f"_value_{type(node).__name__}", self._refuse)(node)
 
     def _sequence(self, node: ast.expr) -> str:
