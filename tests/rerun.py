@@ -25,14 +25,18 @@ def shown(shell, source):
     return "".join([captured.stdout, *(out.data.get("text/plain", "") for out in captured.outputs)])
 
 
-def main(path):
+def new_shell():
     shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
     shell.displayhook.write_output_prompt = lambda: None  # Out[7] differs each time
     shell.display_formatter.active_types = ["text/plain"]
     shell.display_formatter.mimebundle_formatter.for_type_by_name(
         "gemm.plots.style", "Figure", lambda figure, **_: {}
     )  # its description will do, and drawing it is slow
-    cells = nbformat.read(path, 4).cells
+    return shell
+
+
+def main(path):
+    shell, cells = new_shell(), nbformat.read(path, 4).cells
     closing = next(n for n, cell in enumerate(cells) if cell.source.startswith("## Exercises"))
     with compiled_as_cpp():
         first = {n: shown(shell, c.source) for n, c in enumerate(cells) if c.cell_type == "code"}

@@ -5,6 +5,8 @@ from functools import partial
 import numpy as np
 
 from gemm.exercises import Exercise
+from gemm.kernels.steps.ch04_naive_variants import unsigned_indices
+from gemm.kernels.steps.ch08_uneven import iterate
 from tests.cuda_cpp import language
 from tests.exercises.course import EXERCISES, run_cell
 from tests.tracer import corpus, generated, generated_loops, programs, sources
@@ -47,6 +49,10 @@ LANGUAGE = {
 }
 TUTORIALS = {name: partial(_tutorial, body) for name, (body, _) in programs.CORRECT.items()}
 TUTORIALS |= {name: partial(_example, name) for name in corpus.names("kernels") if "ok_" in name}
+TUTORIALS |= {  # the chapters only profile these
+    "unsigned_indices": lambda: (unsigned_indices, 1, (4, 4), [*np.arange(27.0).reshape(3, 3, 3)]),
+    "iterate": lambda: (iterate, 1, 32, (np.arange(32), np.zeros(32, np.float32))),
+}
 SOLUTIONS = {
     name: partial(_solution, name, task)
     for name, task in EXERCISES.items()
