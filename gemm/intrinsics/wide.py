@@ -94,6 +94,9 @@ class _Unrolled(Intrinsic):
         (count,) = args
         return emit.unrolled_range(count)
 
+    def __reduce__(self) -> str:  # the engine knows it by its identity
+        return self.name
+
 
 class _PinLoads(Intrinsic):
     """`pin_loads()`: keep the compiler from moving earlier loads past this line.
