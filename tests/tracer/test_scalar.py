@@ -11,9 +11,11 @@ from gemm._engine import execute, trace
 from gemm._engine.checks import running_checks
 from gemm._engine.run import loops
 from gemm._engine.run.engine import kernel_function
+from gemm._engine.run.memory import InPlaceBuffer
 from gemm._engine.run.scalar import runner
 from gemm._engine.tracer.tracing import prepare
-from tests.tracer import generated, generated_loops
+from gemm._numba import ON_GPU
+from tests.tracer import generated, generated_faults, generated_loops
 from tests.tracer.programs import CORRECT
 from tests.tracer.sources import cell, kernel
 
@@ -95,6 +97,16 @@ def test_random_control_flow_agrees_with_lanes(seed, eager, monkeypatch):
     assert summary(found) == summary(report.findings)
 
 
+@pytest.mark.parametrize("seed", seeds(20, 150))
+def test_random_undefined_values_agree_with_lanes(seed, eager):
+    source, function = generated_faults.example(seed)
+    scalar, lanes = ([np.ones(2), cuda.Out(np.zeros(160, np.int64)), np.zeros(4)] for _ in range(2))
+    found = launched(function, 2, 2, *scalar)
+    assert sum(eager)
+    assert summary(found) == summary(trace(function)[2, 2](*lanes).findings), source
+    np.testing.assert_array_equal(scalar[2], lanes[2], err_msg=source)
+
+
 @pytest.mark.parametrize("name", [name for name in CORRECT if "lock" not in name.split()])
 def test_learners_programs_agree_with_lanes(name, eager):
     function, x = kernel(CORRECT[name][0]), np.arange(1, 129, dtype=np.float32)
@@ -136,6 +148,8 @@ LATE = {
     "out[i] = math.erf(k / 30) + math.gamma(k - 50.0) + math.isinf(x[i] / (k - 59))": None,
     "out[i] += (k - 30.5) // 0.7 + float32(k) // float32(0.3)\ncuda.threadfence()": None,
     "a = x if k % 2 == t else out\nfor j, v in enumerate(a[i : i + 1]): out[i] = v + j": None,
+    "out[i] += cuda.popc(-k) + cuda.clz(int32(30 - k))": None,
+    "out[i] += cuda.ffs(k - 40) + cuda.brev(uint32(k))": None,
     "out[i] = cuda.popc(k) + np.float16(k / 7) + float32(k).view(int32) + (1, 2, 3)[k % 3]": None,
 }
 HELPERS = """
@@ -151,7 +165,24 @@ def chosen(k):
     if k != 50:
         v = 1.0
     return v
+
+@cuda.jit(device=True)
+def total(row, depth):
+    if depth == 0:
+        return row[0]
+    return total(row, depth - 1) + total(row, depth // 8) * row[depth % 2]
+
+@cuda.jit(device=True)
+def deep(depth):
+    if depth == 0:
+        return depth
+    return depth + deep(depth - 1)
 """
+
+
+def helpers():
+    names = cell(HELPERS)
+    return {name: names[name] for name in ("scratch", "chosen", "total", "deep")}
 
 
 @pytest.mark.parametrize(("body", "kind"), LATE.items())
@@ -159,8 +190,7 @@ def test_a_fault_late_in_a_loop(body, kind, counted):
     head = (
         "s, own = cuda.shared.array(4, float32), cuda.local.array(2, float32)\nfor k in range(60):"
     )
-    helpers = {name: made for name, made in cell(HELPERS).items() if name in ("scratch", "chosen")}
-    function = kernel("\n    ".join([head, *body.split("\n")]), **helpers)
+    function = kernel("\n    ".join([head, *body.split("\n")]), **helpers())
     scalar, lanes = ([np.arange(1.0, 5), np.zeros(4)] for _ in range(2))
     found = launched(function, 2, 2, *scalar)
     assert sum(counted)
@@ -192,6 +222,75 @@ def test_unwritten_elements_are_followed_and_stay_quick(body, kinds, counted):
     assert sum(counted) > 6 * n  # nearly every pass
 
 
+# Each is the body of a loop that meets a fault, or something like one, in every iteration.
+ALWAYS = [
+    "out[i] += x[k % 4 - x.size]",
+    "out[i] += x[k % 8 - x.size]",
+    "out[i] += x[t - 1]",
+    "out[i] += x[k % 2 - 2 :][0] + x.reshape(2, 2)[t - 1, k % 2 - 1]",
+    "a = x if k % 2 else blank\ncuda.atomic.add(out, i - 5 + (i < 4), a[i - 1] * 0 > 1)",
+    "out[i] += s[k % 4]",
+    "out[i] += own[k % 2].real",
+    "cuda.atomic.add(s, k % 2, 1)\ncuda.atomic.exch(s, 2, 1)",
+    "narrow[4 * t] = 1\nwide[2 * t + 1] = k\nout[i] += wide[2 * t] + narrow[4 * t + 3]",
+    "out[i] += blank[k % 4]",
+    "v = blank[k % 4]\nif v > best: best = v",
+    "pair = pair[0] + blank[k % 4], pair[1] + k",
+    "v = chosen(50)\nif k < 0: out[i] = v",
+    "out[i] += chosen(50)",
+    "out[i] += total(x[t:], k % 3 + t)",
+    "if k % 50 == 0: print(k, (t, np.float16(k / 3)), 'of', i > 1)",
+]
+
+
+@pytest.mark.parametrize("body", ALWAYS)
+def test_a_loop_need_not_stop_in_every_iteration(body, counted, monkeypatch, capsys):
+    head = """
+s, own = cuda.shared.array(4, int32), cuda.local.array(2, complex128)
+narrow, wide = cuda.shared.array(0, float32), cuda.shared.array(0, float64)
+best, pair = 0.0, (0.0, 0.0)
+for k in range(120):"""
+    source = "\n    ".join([head, *body.split("\n")]) + "\nout[i] += best + pair[1]"
+    function = kernel(source, "x, blank, out", complex128=numba.complex128, **helpers())
+
+    def outcome():
+        args = np.arange(1.0, 5), cuda.Out(np.zeros(4)), np.zeros(4)
+        found = launched(function, 2, 2, *args, shared_bytes=32)
+        return [one.message for one in found], args[2].tolist(), capsys.readouterr().out
+
+    scalar = outcome()
+    assert len(counted) < 5
+    assert max(counted) > 4 * 60 * 8
+    monkeypatch.setattr(runner, "FEW_THREADS", 0)
+    assert scalar == outcome()
+
+
+def test_threads_change_over_deep_in_a_recursion(eager):
+    out = np.zeros(3)
+    body = "for k in range(6): out[i] += deep(190 * ((k + i) % 2))"
+    execute(kernel(body, "out", **helpers()), 1, 3, (out,))
+    assert out.tolist() == [3 * sum(range(191))] * 3
+    with pytest.raises(TraceError, match="more than 200 calls deep"):
+        execute(kernel("out[0] = deep(i - 1)", "out", **helpers()), 1, 1, (out,))
+
+
+@pytest.mark.skipif(ON_GPU, reason="only a launch with no GPU works in place")
+def test_a_large_argument_is_saved_only_where_it_is_written(monkeypatch):
+    saved, restore = [], InPlaceBuffer.restore
+
+    def counting(self):
+        saved.extend(values.nbytes for _, _, values in self._log)
+        restore(self)
+
+    monkeypatch.setattr(InPlaceBuffer, "restore", counting)
+    out = np.arange(2.0**20)
+    function = kernel("for k in range(999): out[3 * k + (k == 998) * 2**20] = -1", "out")
+    with pytest.raises(IndexError):
+        function[1, 1](out)
+    np.testing.assert_array_equal(out, np.arange(2.0**20))
+    assert 0 < sum(saved) < 2**16
+
+
 def test_one_thread_of_a_wide_launch_goes_ahead(counted):
     x, out = np.arange(5000.0), np.zeros(5000)
     body = "if i == 300:\n    for k in range(x.size): out[i] += x[k]\nelif i < 99: out[i] = 1"
@@ -207,13 +306,24 @@ def test_prints_keep_the_order_of_the_passes(capsys):
     ]
 
 
-def test_a_loop_that_python_cannot_nest_stays_on_lanes():
+def test_prints_keep_their_order_after_inner_loops_of_any_length(capsys):
+    body = """
+        for k in range(40):
+            for j in range((k + t) % 3): print(k, j, t)
+            print(k, t)
+    """
+    execute(kernel(body, ""), 1, 3, ())
+    assert capsys.readouterr().out == trace(kernel(body, ""))[1, 3]().printed
+
+
+def test_a_loop_that_python_cannot_nest_is_printed_flat(counted):
     nest = "".join(
         f"{' ' * depth}for k{depth} in range({1 + 39 * (depth == 0)}):\n" for depth in range(19)
     )
     out = np.zeros(1)
     execute(kernel(f"{nest}{' ' * 19}out[0] += 1 / (k0 + 1) * (k0 + 1)", "out"), 1, 1, (out,))
     assert round(out[0]) == 40
+    assert max(counted) > 1000
 
 
 ENDLESS = [

@@ -5,12 +5,10 @@ A variable's taint is a `Value`, or None if it is 0 everywhere. A tuple may have
 
 from collections.abc import Iterable, Iterator
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from gemm._engine.frontend.ir import Opcode
-from gemm._engine.frontend.program import BasicBlock
 from gemm._engine.run.lanes import EVERY, Mask, Value
 
 Taint = Any
@@ -64,24 +62,3 @@ def carried(values: tuple[Any, ...], taints: tuple[Taint, ...], result: Any) -> 
 
     given = list(leaves(values, taints))
     return of(result)
-
-
-class Selection(NamedTuple):
-    join: int  # the block at which a branch's arms meet
-    names: set[str]  # the variables that they set
-
-
-def mere_choice(blocks: list[BasicBlock], branch: BasicBlock) -> Selection:
-    """What a branch chooses. It has no `names` if an arm does more than set variables."""
-    join = max(after.index for after in branch.successors)
-    names: set[str] = set()
-    for block in blocks[branch.index + 1 :]:
-        if block.index == join:
-            return Selection(join, names)
-        acts = any(not i.pure or i.expr.has(Opcode.PRINT) for i in block.everything)
-        leaves = block.returns or not block.successors
-        if acts or leaves or block.loop:
-            break
-        names.update(i.target for i in block.instructions if i.target)
-        join = max(join, *(after.index for after in block.successors))
-    return Selection(join, set())

@@ -5,9 +5,8 @@ An unwritten element of a `device_array` is followed likewise, and reported as `
 """
 
 import operator
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cache, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,19 @@ import numpy as np
 from gemm._engine.checks.barriers import BarrierCheck
 from gemm._engine.checks.base import Check
 from gemm._engine.checks.races import RaceCheck
-from gemm._engine.checks.taints import SOUND, Taint, carried, joined, mere_choice, overlaid, within
+from gemm._engine.checks.taints import SOUND, Taint, carried, joined, overlaid, within
 from gemm._engine.checks.undefined_wording import Origin, Use, describe
 from gemm._engine.frontend.program import BasicBlock, Instruction, Program
+from gemm._engine.frontend.selections import Selection, selections
 from gemm._engine.frontend.source import Site
-from gemm._engine.run.events import BadIndex, Divergence, MemoryAccess, Shuffle, ValueObserver
+from gemm._engine.run.events import (
+    UNASSIGNED,
+    BadIndex,
+    Divergence,
+    MemoryAccess,
+    Shuffle,
+    TaintTracker,
+)
 from gemm._engine.run.lanes import Batch, Lane, Launch, Mask, Value
 from gemm._engine.run.memory import Array, Buffer
 from gemm._engine.tracer.report import Finding
@@ -27,16 +34,14 @@ from gemm.hardware import WARP
 
 # A taint is its origin's number times this, plus a detail: see `Use`.
 PER_ORIGIN = 2**40
-UNASSIGNED = np.int64(-1)  # it gets an origin at the line that reads the variable
 
 
-class UndefinedCheck(Check, ValueObserver):
+class UndefinedCheck(Check, TaintTracker):
     def __init__(
         self, launch: Launch, program: Program, barriers: BarrierCheck, races: RaceCheck
     ) -> None:
         super().__init__(launch)
-        self._barriers, self._races = barriers, races
-        self._mere_choice = cache(partial(mere_choice, program.blocks))
+        self._program, self._barriers, self._races = program, barriers, races
         self._origins: list[Origin] = []  # numbered from 1
         self._found: dict[Any, Use] = {}
         self._missed: set[Buffer] = set()  # a write to these was dropped
@@ -44,7 +49,6 @@ class UndefinedCheck(Check, ValueObserver):
     def start(self, batch: Batch) -> None:
         super().start(batch)
         self._taints: dict[str, Taint] = {}  # by variable
-        self._choices: dict[int, dict[BasicBlock, Taint]] = defaultdict(dict)  # by join, by branch
         self._splits: dict[Site, Divergence] = {}
         self._loaded: Taint = None  # by the running instruction
         self._shuffle: Shuffle | None = None
@@ -155,45 +159,67 @@ class UndefinedCheck(Check, ValueObserver):
                 taint = within((value != 0) | (own is not None and own != 0), taint)
         return taint
 
+    @cached_property
+    def _selections(self) -> dict[BasicBlock, Selection]:
+        return selections(self._program)
+
     def entering(self, block: BasicBlock, mask: Mask) -> None:
-        for branch, taint in self._choices.get(block.index, {}).items():
-            if (here := within(mask, taint)) is not None:
-                self._choices[block.index][branch] = overlaid(mask, None, taint)
-                for name in self._mere_choice(branch).names & block.live:
+        for join, names, test in self._selections.values() if self._taints else ():
+            if join is block and (here := within(mask, self._taints.get(test))) is not None:
+                self._set(test, mask, None)
+                for name in names:
                     self._set(name, here != 0, here)
 
     def leaving(self, block: BasicBlock, mask: Mask) -> None:
         for name in block.unassigned:
-            self._set(name, mask, UNASSIGNED)
+            self._set(name, mask, np.int64(UNASSIGNED))
         if type(block.test) is not str or block.test not in self._taints or not block.tested_at:
             return
         if (taint := joined([self._read(block.test, block.tested_at, mask)])) is None:
             return
         self._set(block.test, mask, None)
-        if not (choice := self._mere_choice(block)).names:
+        if block not in self._selections:
             return self._use(block.tested_at, "branch", taint)
-        pending = self._choices[choice.join]  # what it chooses may yet be discarded
-        for origin, lanes in self._by_origin(taint):
-            steered = origin._replace(branch=origin.branch or block.tested_at)
-            pending[block] = overlaid(
-                lanes, self._taint(steered, lanes, taint % PER_ORIGIN), pending.get(block)
-            )
+        for origin, lanes in self._by_origin(taint):  # what it chooses may yet be discarded
+            steered = np.int64(self.steered(block.tested_at, self._number(origin)))
+            self._set(self._selections[block].test, lanes, steered + taint % PER_ORIGIN)
 
-    def taints(self, lane: Lane, names: Iterable[str]) -> dict[str, int | None]:
-        found = {}
-        for name in self._taints.keys() & names:
-            if own := self.batch.at(joined([self._taints[name]]), lane):
-                found[name] = own if own > 0 and not isinstance(self._taints[name], tuple) else None
-        return found
+    def steered(self, branch: Site, taint: int) -> int:
+        origin = self._origins[taint // PER_ORIGIN - 1]
+        return self._number(origin._replace(branch=origin.branch or branch)) + taint % PER_ORIGIN
 
-    def set_taint(self, name: str, mask: Mask, taint: int) -> None:
+    # For a thread that runs alone
+
+    def taints(self, lane: Lane, names: Iterable[str]) -> dict[str, Any]:
+        def own(taint: Taint) -> Any:
+            if isinstance(taint, tuple):
+                items = tuple(map(own, taint))
+                return items[0] if {*items} in ({0}, {UNASSIGNED}) else items
+            number = 0 if taint is None else self.batch.at(taint, lane)
+            known = number > 0 and self._is_reported(self._origins[number // PER_ORIGIN - 1], lane)
+            return 0 if known else number
+
+        return {name: own(self._taints[name]) for name in self._taints.keys() & names}
+
+    def set_taint(self, name: str, mask: Mask, taint: Any) -> None:
+        def in_lanes(own: Any) -> Taint:
+            if isinstance(own, tuple):
+                return tuple(map(in_lanes, own))
+            return np.int64(own) if own else None
+
         if taint or name in self._taints:
-            self._set(name, mask, np.int64(taint) if taint else None)
+            self._set(name, mask, in_lanes(taint))
 
-    def unwritten(self, site: Site, array: Array, place: int) -> int:
-        if (site.place, "", array) in self._found:
-            return 0
-        return self._number(Origin(site, "unwritten", array=array)) + place
+    def origin(self, site: Site, read: Array | str, lane: Lane) -> int:
+        if isinstance(read, Array):
+            origin, detail = Origin(site, "unwritten", array=read), 0
+        else:
+            origin, detail = Origin(site, "unassigned", read.rpartition(":")[2]), lane[1]
+        return 0 if self._is_reported(origin, lane) else self._number(origin) + detail
+
+    def _is_reported(self, origin: Origin, lane: Lane) -> bool:
+        use = self._found.get((origin.site.place, origin.name, origin.array))
+        return bool(use and use.block <= self.batch.numbers[lane[0]])
 
     # Where they do harm
 

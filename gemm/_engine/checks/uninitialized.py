@@ -76,6 +76,12 @@ class UninitializedCheck(Check):
         self._everywhere.clear()  # the caller may begin the array anew
         return self._local_flags(array)[:, lane[0], lane[1]] if array.space == "local" else None
 
+    def read_unwritten(self, access: MemoryAccess, cells: np.ndarray) -> None:
+        assert access.lane
+        if access.array.space == "local":
+            cells = cells * (access.dtype.itemsize // access.array.buffer.cell)
+        self._suspect(access, *access.lane, cells)
+
     def _shadow(self, buffer: Buffer) -> Shadow:
         return self._shared.get(buffer) or self._shared.setdefault(buffer, Shadow(buffer, True))
 
@@ -102,9 +108,7 @@ class UninitializedCheck(Check):
             rows, threads = fresh.nonzero()
             self._suspect(access, rows, threads, cell)
 
-    def _suspect(
-        self, access: MemoryAccess, rows: Any, threads: np.ndarray, cells: np.ndarray
-    ) -> None:
+    def _suspect(self, access: MemoryAccess, rows: Any, threads: Any, cells: np.ndarray) -> None:
         """Note these reads. Whether they are a fault of their own shows when the batch ends."""
         batch, key = self.batch, (access.site.place, access.array)
         reads = self._found.setdefault(key, _Reads(access, np.zeros(0)))

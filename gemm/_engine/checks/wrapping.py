@@ -1,15 +1,17 @@
 """`wrapped-index`: a computed index that falls below zero, and so counts from the far end."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from gemm._engine.checks.base import VERBS, Check, finding, several
 from gemm._engine.frontend.ir import Opcode
 from gemm._engine.frontend.program import Instruction, Program
 from gemm._engine.frontend.source import Site
 from gemm._engine.run.events import ValueObserver
-from gemm._engine.run.lanes import Launch, Mask, Value, point
+from gemm._engine.run.lanes import Lane, Launch, Mask, Value, point
 from gemm._engine.run.memory import Array, View
 from gemm._engine.tracer.log import Action
 from gemm._engine.tracer.report import Finding, Side
@@ -28,7 +30,7 @@ class _Wraps:
     index: int
     size: int
     count: int = 0
-    crosses_zero: bool = False  # in one access, some lanes wrapped and others did not
+    by: set[tuple[Instruction, int]] = field(default_factory=set)  # and on which axis
     reaches_start: bool = False
 
 
@@ -38,42 +40,49 @@ class WrapCheck(Check, ValueObserver):
         every = (instruction for block in program.blocks for instruction in block.instructions)
         self._axes = {i: axes for i in every if (axes := list(i.computed_axes()))}
         self._found: dict[tuple[Any, Array, int], _Wraps] = {}
+        self._forward: set[tuple[Instruction, int]] = set()  # these have not always wrapped
 
     def ran(self, instruction: Instruction, args: Sequence[Any], result: Any, mask: Mask) -> None:
         for axis, place in self._axes.get(instruction, ()):
             index = args[1] if place is None else args[1][place]
             index = index[0] if isinstance(index, tuple) else index
-            if (index.min() if index.ndim else index) < 0:
-                view = args[0] if isinstance(args[0], View) else args[0][0]
-                for array, lanes in view.parts(mask):
-                    self._note(instruction, array, axis, index, view.shape[axis], lanes)
+            if (index.min() if index.ndim else index) >= 0:
+                self.indexed_forward(instruction, axis)
+                continue
+            if (mask & (index >= 0)).any():
+                self.indexed_forward(instruction, axis)
+            view, batch = args[0] if isinstance(args[0], View) else args[0][0], self.batch
+            size = view.shape[axis]
+            for array, lanes in view.parts(mask):
+                if (wrapped := lanes & (index < 0) & (index >= -size)).any():  # and is in bounds
+                    each = batch.pick(index, wrapped), batch.pick(size, wrapped)
+                    self.indexed(instruction, axis, array, batch.first_lane(wrapped), *each)
 
-    def _note(
-        self, access: Instruction, array: Array, axis: int, index: Value, size: Value, mask: Mask
+    def indexed_forward(self, instruction: Instruction, axis: int) -> None:
+        self._forward.add((instruction, axis))
+
+    def indexed(
+        self, access: Instruction, axis: int, array: Array, lane: Lane, index: Value, size: Value
     ) -> None:
-        wrapped = mask & (index < 0) & (index >= -size)  # any lower is out of bounds
-        if not wrapped.any():
-            return
         batch, site, key = self.batch, access.site, (access.site.place, array, axis)
-        lane = batch.first_lane(wrapped)
         block = int(batch.numbers[lane[0]])
         action: Action = "write" if access.stores else "read"
         if access.expr.has(Opcode.ATOMIC):
             action = "atomic"
         side = self.side(site, action, block, lane[1], batch.at(batch.phase, lane))
-        example = site, side, block, batch.at(index, lane), batch.at(size, lane)
+        example = site, side, block, int(index[0]), int(size[0])
         known = self._found.setdefault(key, _Wraps(*example))
         if block < known.block:
             known.site, known.side, known.block, known.index, known.size = example
-        known.count += batch.count(wrapped)
-        known.crosses_zero |= bool((mask & (index >= 0)).any())
-        known.reaches_start |= bool((wrapped & (index == -size)).any())
+        known.count += len(index)
+        known.by.add((access, axis))
+        known.reaches_start |= bool(np.any(index == -size))
 
     def findings(self) -> list[Finding]:
         found = [
             _describe(array, axis, wraps)
             for (_, array, axis), wraps in self._found.items()
-            if wraps.crosses_zero or not wraps.reaches_start  # `x[i - x.size]` is simply `x[i]`
+            if wraps.by & self._forward or not wraps.reaches_start  # `x[i - x.size]` is `x[i]`
         ]
         return sorted(found, key=lambda one: (one.lines, one.array))
 

@@ -79,7 +79,7 @@ def by_own_name(key: Any, args: Sequence[CppExpr], given: Sequence[np.dtype]) ->
 def _bits(name: str, x: CppExpr, dtype: np.dtype) -> CppExpr:
     wide = dtype.itemsize == 8
     x = exactly(cast(x, np.dtype(f"u{dtype.itemsize}")), UINT64 if wide else UINT32)
-    if name == "_reversed_bits":
+    if name == "reversed_bits":
         return call(f"__brev{'ll' * wide}", x.dtype, x)
     short = {"ones": "popc", "leading_zeros": "clz", "first_one": "ffs"}[name]
     count = call(f"__{short}{'ll' * wide}", INT32, x.uncast or x).within(0, 64)
@@ -183,7 +183,7 @@ def applied(
         return binary(symbol, cast(args[0], BOOL), cast(args[1], BOOL), BOOL)
     if name in ("neg", "invert", "pos"):
         return args[0] if name == "pos" else arithmetic.signed("-~"[name != "neg"], args[0], dtype)
-    if name in ("ones", "leading_zeros", "first_one", "_reversed_bits"):
+    if name in ("ones", "leading_zeros", "first_one", "reversed_bits"):
         return _bits(name, args[0], given)
     if is_integer(given):
         return _of_integers(name, dtype, args)

@@ -38,6 +38,16 @@ class Jump(NamedTuple):
 Statement = BasicBlock | If | Repeat | Label | Jump  # a block stands for its instructions
 
 
+def unstructured(blocks: list[BasicBlock]) -> list[Statement]:
+    """Every block under a label of its own. A `Jump` may go to an earlier one."""
+    statements: list[Statement] = []
+    for block in blocks:
+        targets: list[BasicBlock | None] = [] if block.returns else [*block.successors]
+        ways: list[list[Statement]] = [[Jump(block, target)] for target in targets or [None]]
+        statements += Label(block), block, If(block, *ways) if len(ways) == 2 else ways[0][0]
+    return statements
+
+
 def structured(blocks: list[BasicBlock], first: BasicBlock) -> list[Statement]:
     """The code from `first` on."""
     ends = {block.successors[0]: block for block in blocks if block.loop}

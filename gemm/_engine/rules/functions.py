@@ -174,7 +174,7 @@ def _bits(value: Any) -> np.ndarray:
     return np.asarray(value.astype(shifts.dtype))[..., None] >> shifts & 1
 
 
-def _reversed_bits(value: Any) -> Any:
+def reversed_bits(value: Any) -> Any:
     shifts = np.arange(8 * value.itemsize, dtype=value.dtype)
     return (_bits(value)[..., ::-1] << shifts).sum(axis=-1).astype(value.dtype)
 
@@ -197,7 +197,7 @@ def bit_function(call: Call, x: Type) -> Typed:
     if dtype.kind not in "biu":
         raise call.mismatch(x)
     if call.key == "cuda.brev":
-        return overloaded(call, "u4=u4 u8=u8", calling(_reversed_bits), (x,))
+        return overloaded(call, "u4=u4 u8=u8", calling(reversed_bits), (x,))
     count = {"cuda.clz": leading_zeros, "cuda.ffs": first_one}.get(call.key, ones)
     result = (
         UINT32

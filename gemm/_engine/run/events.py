@@ -13,6 +13,7 @@ from gemm._engine.run.memory import Array, View
 from gemm._engine.tracer.log import Action
 
 MAX_PRINTED_LINES = 10_000  # a GPU's buffer for them is limited too
+UNASSIGNED = -1  # a taint, which gets an origin at the line that reads the variable
 
 
 @dataclass(slots=True, eq=False)
@@ -96,6 +97,9 @@ class Observer:
     def written_cells(self, array: Array, lane: Lane) -> np.ndarray | None:
         """Whether each cell of this lane's copy has been written, for the caller to keep up."""
 
+    def read_unwritten(self, access: MemoryAccess, cells: np.ndarray) -> None:
+        """A thread that runs alone has read these of its `written_cells` too soon."""
+
     def copied(self, access: MemoryAccess) -> None:
         """An asynchronous copy has been waited for."""
 
@@ -137,16 +141,33 @@ class ValueObserver(Observer):
 
     def shuffled(self, shuffle: Shuffle) -> None: ...
 
-    # For a thread that goes ahead alone, unobserved
+    def indexed(
+        self, instruction: Any, axis: int, array: Array, lane: Lane, index: Value, size: Value
+    ) -> None:
+        """A thread that runs alone has used these negative indices on a computed axis."""
 
-    def taints(self, lane: Lane, names: Iterable[str]) -> dict[str, int | None]:
-        """Those of its variables that are undefined. None for one that it must not even read."""
+    def indexed_forward(self, instruction: Any, axis: int) -> None:
+        """It has used an index there that is not negative."""
+
+
+class TaintTracker(ValueObserver):
+    """Follows undefined values. A thread that runs alone keeps its own taints, and asks it these.
+
+    Whatever has been reported already has the taint 0.
+    """
+
+    def taints(self, lane: Lane, names: Iterable[str]) -> dict[str, Any]:
+        """Those of its variables that are undefined."""
         return {}
 
-    def set_taint(self, name: str, mask: Mask, taint: int) -> None: ...
+    def set_taint(self, name: str, mask: Mask, taint: Any) -> None: ...
 
-    def unwritten(self, site: Site, array: Array, place: int) -> int:
-        """The taint of what it reads at this byte; 0 if such a read has been reported already."""
+    def origin(self, site: Site, read: Array | str, lane: Lane) -> int:
+        """The taint of an array's first byte, if it is unwritten, or of an unassigned variable."""
+        return 0
+
+    def steered(self, branch: Site, taint: int) -> int:
+        """The taint of what is chosen by a test that has this one."""
         return 0
 
 
@@ -158,6 +179,8 @@ class Machine:
     def __init__(self, batch: Batch, observers: Sequence[Observer]) -> None:
         self.batch, self.observers = batch, observers
         self.value_observers = [one for one in observers if isinstance(one, ValueObserver)]
+        trackers = (one for one in observers if isinstance(one, TaintTracker))
+        self.tracker = next(trackers, TaintTracker())
         self.mask: Mask = EVERY
         self.changes = 0  # grows whenever memory may have changed
         self.atomics = 0

@@ -18,6 +18,7 @@ class Buffer:
         self.size = size
         self.cell = 8  # the checks watch pieces of this many bytes
         self.writable = False  # some line may write it
+        self.needs_saving = False  # before it is written
         self.bytes = np.zeros(0, np.uint8)
         self.unwritten: Buffer | None = None  # its twin: not zero where nothing has written yet
 
@@ -27,8 +28,8 @@ class Buffer:
     def start(self, batch: Batch) -> None:
         """Make ready for the next batch."""
 
-    def save(self, dtype: np.dtype, places: Any = ...) -> None:
-        """These elements of `typed(dtype)`, by default all, are about to be written."""
+    def save(self, dtype: np.dtype, places: np.ndarray) -> None:
+        """These elements of `typed(dtype)` are about to be written."""
 
     def position(self, batch: Batch, dtype: np.dtype, offset: Value) -> Value:
         """Where each lane's element lies in `typed(dtype)`."""
@@ -63,15 +64,17 @@ class InPlaceBuffer(Buffer):
         self.bytes = memory
         self.unwritten = None if unwritten is None else InPlaceBuffer(unwritten)
         self._log: list[tuple[np.ndarray, Any, np.ndarray]] = []
+        self.needs_saving = True
         self._room = self.size // 8  # past this, one copy of everything is cheaper
 
     def typed(self, dtype: np.dtype) -> np.ndarray:
         return self.bytes[: self.size - self.size % dtype.itemsize].view(dtype)
 
-    def save(self, dtype: np.dtype, places: Any = ...) -> None:
-        if self._room < 0:
+    def save(self, dtype: np.dtype, places: np.ndarray) -> None:
+        if not self.needs_saving:
             return
-        self._room -= self.size if places is ... else 8 * places.size + 256
+        self._room -= 8 * places.size + 256
+        self.needs_saving = self._room >= 0
         for buffer in filter(None, (self, self.unwritten)):
             memory, part = (buffer.bytes, ...) if self._room < 0 else (buffer.typed(dtype), places)
             self._log.append((memory, part if part is ... else part.copy(), memory[part].copy()))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,23 @@ from gemm._engine.run.memory import Array
 from gemm._engine.run.scalar.values import is_native, native
 from gemm._engine.tracer.log import Action
 
-AccessSite = tuple[Site, Action]  # the printed code knows each by its place in a list
+SAVED_AT_ONCE = 256  # elements
+
+
+class AccessSite(NamedTuple):
+    """The printed code knows each by its place in a list."""
+
+    site: Site
+    action: Action
+    overwrites: bool
 
 
 class Leave(Exception):
     """The evaluator must go on from here."""
+
+
+class Undefined(Leave):
+    """An undefined value is about to be made, and this loop was not printed to follow it."""
 
 
 def _quick(elements: np.ndarray) -> Any:
@@ -43,64 +55,65 @@ class ThreadArray:
         self._watching = [one for one in machine.observers if one.watches(array)]
         self._reads: dict[int, list[int]] = defaultdict(list)
         self._writes: list[Any] = []  # access, offset and old value, one after another
-        self._stored = False
+        self._saved = range(0)  # the elements that may be written with no more ado
 
-        # For each element a flag, which equals `_written` once the element has a value.
-        self._flags: Any = None
-        self._written = array.space != "global"
-        if buffer.unwritten:
-            self._flags = _quick(buffer.unwritten.typed(dtype))
-        for observer in machine.observers if self._written else ():
+        # For each element a flag, which equals `written` once the element has a value.
+        self.flags: Any = _quick(buffer.unwritten.typed(dtype)) if buffer.unwritten else None
+        self.written: Any = 0
+        self._origins: dict[int, int] = {}
+        self._too_soon: dict[int, set[int]] = defaultdict(set)  # the cells that each access read
+        for observer in machine.observers if array.space != "global" else ():
             if (cells := observer.written_cells(array, lane)) is not None:
-                if buffer.cell != dtype.itemsize:
-                    raise Leave
-                self._cells, self._flags = cells, _quick(cells)
+                self._cells, self._width = cells, 1
+                self.flags, self.written = _quick(cells), True
+                if array.space == "shared" and (width := dtype.itemsize // buffer.cell) > 1:
+                    self._width, self.written = width, b"\1" * width
+                    self.flags = cells[: len(cells) // width * width].view(f"S{width}")
 
     def renew(self) -> None:
         """A device function's local array begins anew."""
-        if self._flags is not None:
+        if self.flags is not None:
             self._cells[:] = False
 
-    def _taint(self, which: int, offset: int) -> int:
-        """For a read of an unwritten element: 0 if that can tell the checks nothing new."""
-        if self._written:
-            raise Leave
-        site, place = self._accesses[which][0], offset * self.dtype.itemsize
-        each = (one.unwritten(site, self.array, place) for one in self._machine.value_observers)
-        return max(each, default=0)
-
-    def load_with_taint(self, which: int, offset: int) -> tuple[Any, int]:
-        blank = self._flags is not None and self._flags[offset] != self._written
-        taint = self._taint(which, offset) if blank else 0
-        if self._watching:
-            self._reads[which].append(offset)
-        return self._data[offset], taint
+    def unwritten(self, which: int, offset: int) -> int:
+        """An element that has no value is about to be read. Give its taint."""
+        if self.array.space == "global":
+            if (origin := self._origins.get(which)) is None:
+                origin = self._machine.tracker.origin(
+                    self._accesses[which].site, self.array, self._lane
+                )
+                self._origins[which] = origin
+            return origin and origin + offset * self.dtype.itemsize
+        for cell in range(offset * self._width, (offset + 1) * self._width):
+            if not self._cells[cell] and not self._accesses[which].overwrites:
+                self._too_soon[which].add(cell)
+        return 0
 
     def load(self, which: int, offset: int) -> Any:
-        if self._flags is not None and self._flags[offset] != self._written:
-            if self._taint(which, offset):
-                raise Leave
         if self._watching:
             self._reads[which].append(offset)
         return self._data[offset]
 
     def store(self, which: int, offset: int, value: Any) -> None:
-        if not self._stored:
-            self.array.buffer.save(self.dtype)
-            self._stored = self.array.stored = True
-            self._machine.changes += 1
+        if offset not in self._saved:
+            self._save(offset - offset % SAVED_AT_ONCE)
         if self._watching:
             self._writes += which, offset, self._data[offset]
         self._data[offset] = value
-        if self._flags is not None:
-            self._flags[offset] = self._written
+        if self.flags is not None:
+            self.flags[offset] = self.written
+
+    def _save(self, start: int) -> None:
+        buffer, size = self.array.buffer, len(self._elements)
+        stop = min(start + SAVED_AT_ONCE, size)
+        buffer.save(self.dtype, np.arange(start, stop))
+        self._saved = range(start, stop) if buffer.needs_saving else range(size)
+        self.array.stored = True
+        self._machine.changes += 1
 
     def atomic(self, which: int, offset: int, name: str, *values: Any) -> Any:
         if self.array.space == "local":
             raise Leave
-        if self._flags is not None and self._flags[offset] != self._written:
-            if self._taint(which, offset):
-                raise Leave
         found, number = self._data[offset], self.dtype.type
         new = UPDATES[name](self._elements[offset], *map(number, values))
         self.store(which, offset, native(new))
@@ -110,6 +123,9 @@ class ThreadArray:
         """Show the observers each access once for each element that it touched."""
         for which, read in self._reads.items():
             self._show(which, np.unique(np.array(read, np.int64)))
+        for which, cells in self._too_soon.items():
+            for observer in self._machine.observers:
+                observer.read_unwritten(self._access(which, None), np.array([*cells], np.int64))
         if not self._writes:
             return
         accesses, offsets = (np.array(self._writes[i::3], np.int64) for i in (0, 1))
@@ -131,10 +147,12 @@ class ThreadArray:
         self._elements[offsets] = final
 
     def _show(self, which: int, offsets: np.ndarray, *values: np.ndarray) -> None:
-        machine, (site, action) = self._machine, self._accesses[which]
-        access = MemoryAccess(
-            site, self.array, action, self.dtype, offsets, machine.mask, 1, values
-        )
-        access.lane = self._lane
+        access = self._access(which, offsets, *values)
         for observer in self._watching:
             observer.access(access)
+
+    def _access(self, which: int, offsets: Any, *values: np.ndarray) -> MemoryAccess:
+        site, action, overwrites = self._accesses[which]
+        access = MemoryAccess(site, self.array, action, self.dtype, offsets, self._machine.mask)
+        access.values, access.overwrites, access.lane = values, overwrites, self._lane
+        return access

@@ -1,39 +1,45 @@
 """Print a loop of the typed program as a Python function for one thread.
 
 A view is a tuple: (`ThreadArray`, offset, shape, strides). The function ends only by an exception,
-and the line that raised it tells where in the program the thread stands. A thread that holds an
-undefined value gets a slower version, in which each variable has a taint as in `checks.undefined`.
+and the line that raised it tells where in the program the thread stands.
 """
 
 import math
-import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from gemm._engine.frontend.datatypes import Number
+from gemm._engine.frontend.datatypes import Composite
 from gemm._engine.frontend.ir import Expr, Opcode
 from gemm._engine.frontend.program import BasicBlock, Instruction, Program
 from gemm._engine.frontend.promotion import FLOAT32, FLOAT64, caster
-from gemm._engine.frontend.structure import If, Jump, Label, Repeat, Statement, structured
+from gemm._engine.frontend.structure import (
+    If,
+    Jump,
+    Label,
+    Repeat,
+    Statement,
+    structured,
+    unstructured,
+)
 from gemm._engine.run.scalar import values
-from gemm._engine.run.scalar.memory import AccessSite, Leave
+from gemm._engine.run.scalar.memory import AccessSite, Leave, Undefined
 
 Place = tuple[BasicBlock, int]  # and how many of its instructions have run
 ACTIONS: dict[Opcode, Any] = {Opcode.LOAD: "read", Opcode.STORE: "write", Opcode.ATOMIC: "atomic"}
 FIELDS = {Opcode.OFFSET: 1, Opcode.SHAPE: 2, Opcode.STRIDES: 3}
-ARITHMETIC = {Opcode.OPERAND, Opcode.CONSTANT, Opcode.CALL, Opcode.CAST}
 COUNTING = ("advance", "item")
 
 
 class PrintedLoop(NamedTuple):
-    source: str
     function: Callable[..., NoReturn]  # of the thread, its variables and their taints, and `fuel`
     targets: dict[str, str]  # the variables that it sets, with their names in the function
+    taints: dict[str, str]  # likewise, those whose taints it keeps
     places: list[Place]  # by line
     accesses: list[AccessSite]
+    axes: list[tuple[Instruction, int]]  # those that get a computed index
 
 
 def _leave() -> NoReturn:
@@ -44,53 +50,52 @@ def _from_end(index: int, size: int) -> int:
     return index + size if -size <= index < 0 else _leave()
 
 
-def _sliced(bounds: Sequence[Any], size: int, wraps: bool) -> range:
-    return range(size)[slice(*bounds)] if wraps or (bounds[0] or 0) >= 0 else _leave()
-
-
-def print_loop(program: Program, end: BasicBlock, tainted: bool) -> PrintedLoop:
-    return _Printer(program, end, tainted).finish()
-
-
-def _passes_taint_on(instruction: Instruction) -> bool:
-    """Whether it is plain arithmetic, whose result is undefined if any operand is."""
-    key, _, result = instruction.operation
-    plain = {node.opcode for node in instruction.expr.nodes} <= ARITHMETIC
-    if not plain or not isinstance(result, Number):
-        return False
-    return result.dtype.kind in "fc" or key not in (operator.mul, operator.and_)  # by a zero
-
-
-class _Printer:
-    def __init__(self, program: Program, end: BasicBlock, tainted: bool) -> None:
+class Printer:
+    def __init__(self, program: Program, end: BasicBlock) -> None:
         self._program, self._top, self._end = program, end.successors[0], end
-        self._tainted = tainted
-        self._namespace: dict[str, Any] = {"Leave": Leave, "math": math}
+        self._namespace: dict[str, Any] = {"Leave": Leave, "Undefined": Undefined, "math": math}
         self._names: dict[str, str] = {}
         self._targets: dict[str, str] = {}
+        self._taints: dict[str, str] = {}
+        self._axes: list[tuple[Instruction, int]] = []
         self._registers: dict[Any, str] = {}
         self._accesses: list[AccessSite] = []
         self._lines: list[tuple[str, Place]] = []
         self._place: Place = self._top, 0
         self._depth = 1
-        self._statements(structured(program.blocks, self._top)[:1])
+        self._tops: list[int] = []  # of the loops around this place
+        every = (instruction for block in program.body(end) for instruction in block.instructions)
+        self._prints = any(instruction.expr.has(Opcode.PRINT) for instruction in every)
 
-    def finish(self) -> PrintedLoop:
+    @classmethod
+    def loop(cls, program: Program, end: BasicBlock) -> PrintedLoop:
+        if "recursion" not in program.features:  # a return may jump into a loop, which cannot nest
+            with suppress(SyntaxError, RecursionError):  # nested more deeply than Python allows
+                printer = cls(program, end)
+                printer._statements(structured(program.blocks, end.successors[0])[:1])
+                return printer._finish()
+        printer = cls(program, end)
+        printer._say(f"at = {end.successors[0].index}")
+        with printer._within("while True:"):
+            printer._statements(unstructured(program.body(end)))
+        return printer._finish()
+
+    def _finish(self) -> PrintedLoop:
         head = [
             "def loop(thread, given, taints, fuel):",
             "    float32 = memoryview(bytearray(4)).cast('f')",
             *(f"    {name} = thread.register{which}" for which, name in self._registers.items()),
             *(f"    if {v!r} in given: {name} = given[{v!r}]" for v, name in self._names.items()),
-            *(
-                f"    {name}_taint = taints.get({v!r}, 0)"
-                for v, name in self._names.items()
-                if self._tainted
-            ),
+            *(f"    {name} = taints.get({v!r}, 0)" for v, name in self._taints.items()),
+            *(f"    wrapped{number} = []" for number in range(len(self._axes))),
         ]
         source = "\n".join([*head, *(line for line, _ in self._lines)])
         exec(compile(source, "<printed loop>", "exec"), self._namespace)
         places = [(self._top, 0)] * (1 + len(head)) + [place for _, place in self._lines]
-        return PrintedLoop(source, self._namespace["loop"], self._targets, places, self._accesses)
+        function = self._namespace["loop"]
+        return PrintedLoop(
+            function, self._targets, self._taints, places, self._accesses, self._axes
+        )
 
     def _say(self, *lines: str) -> None:
         self._lines += [("    " * self._depth + line, self._place) for line in lines]
@@ -124,12 +129,9 @@ class _Printer:
                     self._say(f"if at == {block.index}:")
                     self._depth += 1
                 case Repeat(top, _, body):
-                    self._say(f"at = {top.index}")
-                    with self._within(f"while at == {top.index}:"):
-                        self._statements(body)
+                    self._repeat(top.index, body)
                 case If(block, then, otherwise):
                     self._place = block, len(block.instructions)
-                    self._leave_if_tainted([block.test])
                     with self._within(f"if {self._argument(block.test)}:"):
                         self._statements(then)
                     with self._within("else:"):
@@ -140,39 +142,61 @@ class _Printer:
                     self._block(statement)
         self._depth = depth
 
+    def _repeat(self, top: int, body: list[Statement]) -> None:
+        self._say(f"at, passes{top} = {top}, 0")
+        self._tops.append(top)
+        with self._within(f"while at == {top}:"):
+            if self._prints:
+                self._say(f"passes{top} += 1")
+            self._statements(body)
+        self._tops.pop()
+
     def _jump(self, source: BasicBlock, target: BasicBlock | None) -> None:
         self._place = (target, 0) if target else (source, len(source.instructions))
-        if not target or target.index > self._end.index:
+        if not target or not self._top.index <= target.index <= self._end.index:
             return self._say("raise Leave")
         self._say(f"at = {target.index}")
         if source.loop:
             self._say(f"fuel -= {self._program.loop_size(source)}", "if fuel < 0: raise Leave")
 
     def _block(self, block: BasicBlock) -> None:
-        if block.unassigned:
-            self._place = block, 0
-            self._say("raise Leave")
         for position, instruction in enumerate(block.instructions):
             self._place, self._instruction = (block, position), instruction
             self._known: dict[Expr, str] = {}
-            self._taint = "0"
-            if _passes_taint_on(instruction):
-                self._taint = f"max(0, 0, {', '.join(self._taints(instruction.args))})"
-            else:
-                self._leave_if_tainted(instruction.args)
-            result = self._value(instruction.expr)
+            result = self._result(instruction)
+            for axis, place in instruction.computed_axes():
+                self._log_index(instruction, axis, place)
             if target := instruction.target:
                 self._targets[target] = self._argument(target)
                 self._say(f"{self._targets[target]} = {result}")
-                if self._tainted:
-                    self._say(f"{self._targets[target]}_taint = {self._taint}")
+        self._place = block, len(block.instructions)
+        if block.unassigned:
+            self._left_unassigned(block.unassigned)
 
-    def _taints(self, args: list[Any]) -> list[str]:
-        return [f"{self._argument(arg)}_taint" for arg in args if isinstance(arg, str)]
+    def _log_index(self, instruction: Instruction, axis: int, place: int | None) -> None:
+        view, index = map(self._argument, instruction.args[:2])
+        array, kind = instruction.operation.operands[:2]
+        if isinstance(array, Composite):  # of records
+            view += "[0]"
+        if isinstance(kind, Composite) and place is not None:
+            index, kind = f"{index}[{place}]", kind.items[place]
+        if isinstance(kind, Composite):  # a slice
+            index += "[0]"
+        number = len(self._axes)
+        self._axes.append((instruction, axis))
+        self._say(f"if {index} < 0: wrapped{number} += {view}[0], {index}, {view}[2][{axis}]")
+        self._say(f"else: forward{number} = True")
 
-    def _leave_if_tainted(self, args: list[Any]) -> None:
-        if self._tainted and (taints := self._taints(args)):
-            self._say(f"if {' or '.join(taints)}: raise Leave")
+    # `tainted` overrides these three.
+
+    def _result(self, instruction: Instruction) -> str:
+        return self._value(instruction.expr)
+
+    def _left_unassigned(self, names: list[str]) -> None:
+        self._say("raise Undefined")
+
+    def _unwritten(self, taint: str, opcode: Opcode, detail: Any) -> str:
+        return f"if {taint}: raise Undefined"
 
     # Expressions. Each gives a name or a literal, so that it may be used twice.
 
@@ -202,7 +226,7 @@ class _Printer:
             case Opcode.SELECT:
                 return self._temporary("{1} if {0} else {2}".format(*args))
             case Opcode.TUPLE:
-                return self._temporary(_tuple(args))
+                return self._temporary(tuple_text(args))
             case Opcode.ITEM | Opcode.PICK:
                 return self._temporary(f"{args[0]}[{args[1] if detail is None else detail}]")
             case Opcode.OFFSET | Opcode.SHAPE | Opcode.STRIDES:
@@ -212,11 +236,18 @@ class _Printer:
                 return self._temporary(f"thread.declared({self._bound(detail)}, {anew})")
             case Opcode.VIEW:
                 array = f"thread.array({args[0]}[0].array, {self._bound(node.dtype)})"
-                return self._temporary(_tuple([array, *args[1:]]))
+                return self._temporary(tuple_text([array, *args[1:]]))
             case Opcode.THEN:
                 return args[-1]
             case Opcode.FENCE:  # a loop in which one matters is not printed
                 return "None"
+            case Opcode.NOTIFY if self._instruction.operation.key == "push":  # a recursion's frame
+                return self._temporary(tuple_text(args))
+            case Opcode.PRINT:
+                when = "".join(f"{top}, passes{top}, " for top in self._tops) or "-fuel, "
+                when += f"{self._place[0].index}, {self._place[1]}"
+                line = f"({when}), {self._bound(detail)}, {tuple_text(args)}"
+                return self._temporary(f"thread.printed.append(({line}))")
         self._say(f"if {args[0] if opcode is Opcode.CHECK else True}: raise Leave")
         return "None"
 
@@ -235,12 +266,12 @@ class _Printer:
             found = values.operation(function, dtypes[0])
         slow = self._bound(values.by_numpy(function, dtypes))
         if not found:
-            return self._temporary(f"{slow}{_tuple(args)}")
+            return self._temporary(f"{slow}{tuple_text(args)}")
         text = found[0].format(a=args[0], b=args[-1], f=slow)
         if any(part in text for part in ("/", "%", "<<", ">>", "math.")):  # these may raise
             name = f"t{len(self._lines)}"
             self._say(f"try: {name} = {text}")
-            self._say(f"except (ArithmeticError, ValueError): {name} = {slow}{_tuple(args)}")
+            self._say(f"except (ArithmeticError, ValueError): {name} = {slow}{tuple_text(args)}")
         else:
             name = self._temporary(text)
         # A loop's count cannot overflow, nor can the item that it picks from a range.
@@ -251,34 +282,35 @@ class _Printer:
 
     def _indexed(self, node: Expr) -> str:
         view, indices = self._value(node.args[0]), node.args[1].args
-        rank, computed = range(node.args[0].ndim or 0), dict(self._instruction.computed_axes())
+        rank = range(node.args[0].ndim or 0)
         given = [self._value(index) for index in indices]
         others = [self._value(arg) for arg in node.args[2:]]
         sizes, steps = [f"n{axis}" for axis in rank], [f"s{axis}" for axis in rank]
-        self._say(f"array, offset, {_tuple(sizes)}, {_tuple(steps)} = {view}")
+        self._say(f"array, offset, {tuple_text(sizes)}, {tuple_text(steps)} = {view}")
         kept = []
         for axis, index in enumerate(given):
-            wraps = axis not in computed  # the check of a computed index must see a negative one
             if indices[axis].dtype is None:
-                part = self._temporary(f"{self._bound(_sliced)}({index}, n{axis}, {wraps})")
+                part = self._temporary(f"range(n{axis})[slice(*{index})]")
                 self._say(f"offset += {part}.start * s{axis}")
                 kept.append((f"len({part})", f"{part}.step * s{axis}"))
             else:
-                outside = f"{self._bound(_from_end)}({index}, {f'n{axis}' if wraps else 0})"
+                outside = f"{self._bound(_from_end)}({index}, n{axis})"
                 self._say(f"offset += ({index} if 0 <= {index} < n{axis} else {outside}) * s{axis}")
         if node.opcode is Opcode.SUBVIEW:
             kept += [*zip(sizes, steps, strict=True)][len(given) :]
-            shape, strides = (_tuple(axis[i] for axis in kept) for i in (0, 1))
+            shape, strides = (tuple_text(axis[i] for axis in kept) for i in (0, 1))
             return self._temporary(f"array, offset, {shape}, {strides}")
-        self._accesses.append((self._instruction.site, ACTIONS[node.opcode]))
-        named = [repr(node.detail)] if node.detail else []
-        args = [str(len(self._accesses) - 1), "offset", *named, *others]
-        if self._tainted and node.opcode is Opcode.LOAD and node is self._instruction.expr:
-            self._say(f"loaded, taint = array.load_with_taint{_tuple(args)}")
-            self._taint = "taint"
-            return "loaded"
-        return self._temporary(f"array.{node.opcode.name.lower()}{_tuple(args)}")
+        which, action = len(self._accesses), ACTIONS[node.opcode]
+        self._accesses.append(AccessSite(self._instruction.site, action, node.detail == "exch"))
+        if node.opcode is not Opcode.STORE:
+            with self._within(
+                "if array.flags is not None and array.flags[offset] != array.written:"
+            ):
+                taint = f"array.unwritten({which}, offset)"
+                self._say(self._unwritten(taint, node.opcode, node.detail))
+        args = [str(which), "offset", *([repr(node.detail)] if node.detail else []), *others]
+        return self._temporary(f"array.{node.opcode.name.lower()}{tuple_text(args)}")
 
 
-def _tuple(items: Iterable[str]) -> str:
+def tuple_text(items: Iterable[str]) -> str:
     return f"({''.join(f'{item}, ' for item in items)})"

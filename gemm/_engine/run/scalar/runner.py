@@ -1,5 +1,6 @@
 """Decide when a loop is better run thread by thread, and take its variables there and back."""
 
+import operator
 import traceback
 from collections import defaultdict
 from contextlib import suppress
@@ -12,11 +13,15 @@ from gemm._engine.frontend.control_dependence import has_handovers
 from gemm._engine.frontend.datatypes import ArrayType, Composite, Method, Number, Type
 from gemm._engine.frontend.ir import Opcode
 from gemm._engine.frontend.program import BasicBlock, Program
+from gemm._engine.frontend.source import Site
+from gemm._engine.rules.frames import MAX_DEPTH
 from gemm._engine.run.events import Machine
 from gemm._engine.run.lanes import Lane, Mask, ThreadGroup, simplest
 from gemm._engine.run.memory import Array, ArrayChoice, View, merge
-from gemm._engine.run.scalar.memory import Leave, ThreadArray
-from gemm._engine.run.scalar.printer import Place, PrintedLoop, print_loop
+from gemm._engine.run.printing import add_line
+from gemm._engine.run.scalar.memory import Leave, ThreadArray, Undefined
+from gemm._engine.run.scalar.printer import Place, PrintedLoop, Printer
+from gemm._engine.run.scalar.tainted import TaintedPrinter
 from gemm._engine.run.scalar.values import native
 
 FEW_THREADS = 64  # with about a hundred, lanes are as quick
@@ -35,27 +40,34 @@ class ScalarLoops:
 
     def __init__(self, program: Program, machine: Machine) -> None:
         self._program, self._machine = program, machine
-        self._waited: dict[BasicBlock, int] = defaultdict(int)
+        self._passes = 0  # of all loops, so a long inner loop soon has the outer one tried
+        self._waiting_since: dict[BasicBlock, int] = {}
+        self._tainted: set[BasicBlock] = set()  # the loops that have made an undefined value
         self._wait: dict[BasicBlock, float] = defaultdict(lambda: FIRST_WAIT)
 
     def run(self, end: BasicBlock, group: ThreadGroup) -> ScalarRun | None:
         """The group has finished a pass of this loop. Take it further, if that promises to pay."""
         batch = self._machine.batch
-        if batch.count(group.mask) > FEW_THREADS or "recursion" in self._program.features:
+        if batch.count(group.mask) > FEW_THREADS:
             return None
-        self._waited[end] += 1
-        if self._waited[end] <= self._wait[end]:
+        self._passes += 1
+        if self._passes - self._waiting_since.setdefault(end, self._passes - 1) <= self._wait[end]:
             return None
-        self._waited[end] = 0
+        self._waiting_since[end] = self._passes
         if not (end.printed or self._is_printable(end)):
             self._wait[end] = np.inf
             return None
         stops: dict[Place, list[tuple[Mask, dict[str, Any]]]] = defaultdict(list)
-        counts = []
-        for row, thread in np.argwhere(batch.spread(group.mask)).tolist():
-            place, assigned, count = self._run_thread(end, group, (row, thread))
+        counts, lines = [], list[Any]()
+        for row, number in np.argwhere(batch.spread(group.mask)).tolist():
+            place, assigned, count, printed = self._run_thread(end, group, (row, number))
             stops[place].append((self._machine.mask, assigned))
             counts.append(count)
+            lines += [(*line, row) for line in printed]
+        for _, types, values, row in sorted(
+            lines, key=operator.itemgetter(0)
+        ):  # as if in lock step
+            add_line(self._machine, row, types, values)
         paid = max(counts) >= WORTHWHILE * len(counts)
         self._wait[end] = LEAST_WAIT if paid else 2 * self._wait[end]
         group.steps += max(counts) // self._program.loop_size(end)
@@ -65,43 +77,38 @@ class ScalarLoops:
         body = self._program.body(end)
         used = {node.opcode for block in body for i in block.instructions for node in i.expr.nodes}
         locks = used & {Opcode.ATOMIC, Opcode.FENCE} and has_handovers(self._program)
-        if locks or any(block.collective for block in body):  # for these, the order matters
-            return False
-        with suppress(SyntaxError, RecursionError):  # nested more deeply than Python allows
-            return bool(self._printed(end, False))
-        return False
+        return not locks and not any(block.collective for block in body)  # their order matters
 
     def _printed(self, end: BasicBlock, tainted: bool) -> PrintedLoop:
         if tainted not in end.printed:
-            end.printed[tainted] = print_loop(self._program, end, tainted)
+            end.printed[tainted] = (TaintedPrinter if tainted else Printer).loop(self._program, end)
         return end.printed[tainted]
 
     def _run_thread(
         self, end: BasicBlock, group: ThreadGroup, lane: Lane
-    ) -> tuple[Place, dict[str, Any], int]:
-        """Where it stopped, the variables that it set, and how many instructions it ran."""
+    ) -> tuple[Place, dict[str, Any], int, list[Any]]:
+        """Where it stopped, the variables that it set, its count of instructions, and its lines."""
         machine, names = self._machine, end.successors[0].live & group.variables.keys()
         machine.mask = np.zeros(machine.batch.shape, bool)
         machine.mask[lane] = True
-        taints = {
-            n: m for one in machine.value_observers for n, m in one.taints(lane, names).items()
-        }
-        loop = self._printed(end, any(taints.values()))
+        taints = machine.tracker.taints(lane, names)
+        loop = self._printed(end, end in self._tainted or any(taints.values()))
         thread = _Thread(machine, lane, loop)
         # A variable that is left out ends the run if it is read.
-        given = {name: group.variables[name] for name in names if taints.get(name, 0) is not None}
+        given = thread.variables({name: group.variables[name] for name in names})
         try:
-            loop.function(thread, thread.variables(given), taints, FUEL)
+            loop.function(thread, given, taints, FUEL)
         except (Leave, UnboundLocalError) as error:
             frame, line = [*traceback.walk_tb(error.__traceback__)][1]
-        thread.hand_over()
-        held, assigned = frame.f_locals, {}
-        for name, local in loop.targets.items():
-            if local in held:
-                assigned[name] = held[local]
-                for observer in machine.value_observers:
-                    observer.set_taint(name, machine.mask, held.get(f"{local}_taint", 0))
-        return loop.places[line], assigned, FUEL - held["fuel"]
+            if isinstance(error, Undefined):
+                self._tainted.add(end)
+        held = frame.f_locals
+        thread.hand_over(held)
+        assigned = {name: held[local] for name, local in loop.targets.items() if local in held}
+        for name in assigned.keys() | loop.taints.keys():
+            if (taint := held.get(loop.taints.get(name, ""), 0)) or name in assigned:
+                machine.tracker.set_taint(name, machine.mask, taint)
+        return loop.places[line], assigned, FUEL - held["fuel"], thread.printed
 
     def _regroup(
         self, group: ThreadGroup, place: Place, threads: list[tuple[Mask, dict[str, Any]]]
@@ -124,6 +131,11 @@ class _Thread:
         self._machine, self._lane, self._loop = machine, lane, loop
         self._arrays: dict[tuple[Array, np.dtype], ThreadArray] = {}
         self._declared: dict[Array, Any] = {}
+        self.tracker = machine.tracker
+        self.printed: list[Any] = []  # when, the types and the values
+
+    def unassigned(self, site: Site, name: str) -> int:
+        return self.tracker.origin(site, name, self._lane)
 
     def register(self, name: str, axis: int) -> int:
         return self._own(self._machine.batch.registers[name][axis])
@@ -164,14 +176,26 @@ class _Thread:
             value = self._machine.batch.spread(value)[self._lane]
         return native(value)
 
-    def hand_over(self) -> None:
+    def hand_over(self, held: dict[str, Any]) -> None:
+        """Tell the observers what it did. `held` has the printed function's variables."""
         for array in self._arrays.values():
             array.hand_over()
+        for observer in self._machine.value_observers:
+            for number, axis in enumerate(self._loop.axes):
+                if f"forward{number}" in held:
+                    observer.indexed_forward(*axis)
+                log = held[f"wrapped{number}"]  # array, index and size, one after another
+                for array in dict.fromkeys(log[::3]):
+                    own = [one is array for one in log[::3]]
+                    index, size = (np.array(log[i::3], np.int64)[own] for i in (1, 2))
+                    observer.indexed(*axis, array.array, self._lane, index, size)
 
 
-def _in_lanes(value: Any, kind: Type) -> Any:
-    if value is None:
+def _in_lanes(value: Any, kind: Type, frames: int = MAX_DEPTH) -> Any:
+    if value is None or not frames:  # below its own frames, a stack has those of other lanes
         return None
+    if isinstance(kind, Composite) and kind.kind == "stack":
+        return *map(_in_lanes, value[:-1], kind.items), _in_lanes(value[-1], kind, frames - 1)
     if isinstance(kind, Method):
         return _in_lanes(value, kind.owner)
     if isinstance(kind, Composite):

@@ -12,6 +12,7 @@ import numpy as np
 
 from gemm._engine.frontend.promotion import FLOAT32, FLOAT64
 from gemm._engine.rules.arithmetic import raised_to
+from gemm._engine.rules.functions import first_one, leading_zeros, ones, reversed_bits
 
 
 def is_native(dtype: np.dtype) -> bool:
@@ -61,6 +62,10 @@ EXACT: dict[Any, dict[str, str]] = {
     np.isnan: {"iuf": "{a} != {a}"},
     np.isinf: {"iuf": "math.isinf({a})"},
     np.isfinite: {"iuf": "math.isfinite({a})"},
+    ones: {"biu": "({a} % 2**BITS).bit_count()"},
+    leading_zeros: {"biu": "BITS - ({a} % 2**BITS).bit_length()"},
+    first_one: {"biu": "({a} & -{a}).bit_length()"},
+    reversed_bits: {"u": "int(format({a}, '0BITSb')[::-1], 2)"},
     np.real: {"c": "float({a}.real)"},
     np.imag: {"c": "float({a}.imag)"},
 }
@@ -93,7 +98,7 @@ def operation(function: Any, dtype: np.dtype) -> tuple[str, bool] | None:
     for table in (EXACT, INEXACT) if is_native(dtype) or dtype.kind == "c" else ():
         for kinds, text in table.get(function, {}).items():
             if dtype.kind in kinds or (dtype == FLOAT64 and "d" in kinds):
-                return text, table is INEXACT
+                return text.replace("BITS", str(8 * dtype.itemsize)), table is INEXACT
     return None
 
 
