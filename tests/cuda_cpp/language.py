@@ -90,6 +90,30 @@ BODIES = {
         h ^= h >> uint64(29)
         out[i] = x[h % uint64(64)] + int64(h) % 7 + (i * 6364136223846793005) % 11
         """,
+    "a generator that overflows": """
+        state, factor = n * i, n * 912_345_678_901_234
+        for j in range(30):
+            state = state * factor + n
+            out[i] += (state > 0) + x[state >> 58]
+        """,
+    "a hash that overflows, and then indexes": """
+        h, j = 5381, 0
+        while j < 40:
+            h, j = h * 31 + k[j] + (k[j] << 3), j + 1
+        h = (h << 5) + h + t
+        if h < 0 or h >= 64:
+            h %= 64
+        out[i] = x[h] + k[i] ** 41 % 9 + factorial(t + 15) % 11 + h**2
+        """,
+    "the ends of a type": """
+        wide, narrow = cuda.local.array(2, int64), cuda.local.array(1, int32)
+        wide[0], wide[1], narrow[0] = -(2**63), 2**63 - 1, -(2**31)
+        low, high = wide[0], wide[1]
+        out[i] = (high + t > 0) + (low - t) % 7 + -low % 11 + abs(low) % 13 + high**2
+        out[i] += -narrow[0] % 17 + abs(narrow[0]) % 19 + np.bitwise_or(t, 1) + wide.sum()
+        out[i] += low % (n + 6) + low // (n + 6) % 5
+        out[i] += (int64(uint32(-t)) * uint32(-3)) % 23 + (high + high) // 2**60
+        """,
     "true division": "out[i] = t / 4 + k[i] / n + x[i] / 3 + float32(i) / float32(7)",
     "float32": "out[i] = x[i] * float32(0.1) + math.sqrt(x[i]) - x[i] ** 2 + (x[i] + 1) ** -2",
     "powers": "out[i] = 2 ** (t % 40) + k[i] ** 3 + k[i] ** 2 + x[i] ** 0.5 + (k[i] | 1) ** -1",

@@ -14,6 +14,7 @@ from gemm._engine.cuda_cpp.source import _bound
 from gemm._engine.run.memory import View
 
 HEADER = Path(__file__).with_name("host.h")
+UNDEFINED = ["-fsanitize=signed-integer-overflow,shift-base"]  # each is reported on stderr
 ONLY_ON_A_GPU = re.compile(
     r"\basm\b|__half|__nv_b|cooperative_groups|extern __shared__|__syncthreads_|__activemask"
     r"|__(ballot|any|all|uni|match_\w+)_sync|__ld|__st|rsqrt|__(exp|fdivide|pow|sin|cos|log)f"
@@ -47,7 +48,7 @@ def build(sources, folder):
     complex_numbers = "#include <complex>\n" * any("complex" in one.text for one in sources)
     entries = "".join(_entry(*pair) for pair in enumerate(sources))
     file.write_text(f'#include "{HEADER}"\n{complex_numbers}{entries}', encoding="utf-8")
-    options = ["-std=c++17", "-shared", "-fPIC", "-fwrapv", "-ffp-contract=off", "-w"]
+    options = ["-std=c++17", "-shared", "-fPIC", "-ffp-contract=off", "-w", *UNDEFINED]
     done = subprocess.run(["g++", *options, "-o", library, file], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[:4000]
     loaded = ctypes.CDLL(str(library))

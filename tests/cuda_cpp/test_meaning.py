@@ -37,7 +37,7 @@ def printed(launch):
         pytest.param(TUTORIALS | SOLUTIONS, id="course", marks=slow),
     ],
 )
-def test_on_the_cpu_it_gives_the_engines_results(launches, tmp_path):
+def test_on_the_cpu_it_gives_the_engines_results(launches, tmp_path, capfd):
     sources = {name: printed(make) for name, make in launches.items() if name not in NEED_A_GPU}
     sources = {name: source for name, source in sources.items() if on_host.runs_on_host(source)}
     assert len(sources) > 0.7 * len(launches)
@@ -47,6 +47,7 @@ def test_on_the_cpu_it_gives_the_engines_results(launches, tmp_path):
         run(grid, block, *(found := launches[name]()[3]))
         try:
             assert_alike(found, expected, any_order="atomic" in sources[name].text)
+            assert "runtime error" not in capfd.readouterr().err
         except AssertionError as error:
             pytest.fail(f"{name}: {error}\n{sources[name].text}")
 

@@ -27,7 +27,16 @@ from gemm._engine.cuda_cpp.code import (
     whole,
 )
 from gemm._engine.cuda_cpp.ranges import at_least, combined, linear
-from gemm._engine.frontend.promotion import BOOL, FLOAT32, FLOAT64, INT32, INT64, UINT64, caster
+from gemm._engine.frontend.promotion import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    UINT32,
+    UINT64,
+    caster,
+)
 
 
 def _promoted(dtype: np.dtype) -> np.dtype:
@@ -50,6 +59,8 @@ def exactly(a: CppExpr, dtype: np.dtype) -> CppExpr:
         return a
     if not (is_integer(a.dtype) and is_integer(dtype)):
         return cast(a, dtype)
+    if a.uncast and is_wrapped(a) and not _holds(dtype, a):
+        return exactly(a.uncast, dtype)
     if a.value is not None and dtype in SUFFIXES:
         value = int(np.array(a.value % 2**64, UINT64).astype(dtype))
         return replace(
@@ -113,8 +124,23 @@ def _terms(symbol: str, a: CppExpr, b: CppExpr) -> Any:
     return None
 
 
-def binary(symbol: str, a: CppExpr, b: CppExpr, dtype: np.dtype = INT64) -> CppExpr:
-    """Python's result in `dtype`. Of integers, / is Python's //."""
+def is_wrapped(a: CppExpr) -> bool:
+    """Whether it is the signed form of a result of `_wrapping`."""
+    return bool(a.uncast and a.uncast.dtype == UINT64 and a.uncast.parts and a.dtype == INT64)
+
+
+def _wrapping(symbol: str, a: CppExpr, b: CppExpr, dtype: np.dtype) -> CppExpr:
+    """C++ lets only unsigned numbers overflow, and has the same bits for them."""
+    kind = UINT64 if dtype.itemsize == 8 else UINT32
+    a, b = (x.uncast if x.uncast and is_wrapped(x) else x for x in (a, b))
+    x, y = (exactly(a, kind), b) if symbol == "<<" else _in_type(a, b, kind)
+    return cast(infix(x, symbol, y, kind), dtype)
+
+
+def binary(
+    symbol: str, a: CppExpr, b: CppExpr, dtype: np.dtype = INT64, wraps: bool = False
+) -> CppExpr:
+    """Python's result in `dtype`. Of integers, / is Python's //. An index need not `wrap`."""
     if not is_integer(dtype):
         a, b = _fewest_casts(a, b)
         return infix(a, symbol, b, dtype)
@@ -136,10 +162,11 @@ def binary(symbol: str, a: CppExpr, b: CppExpr, dtype: np.dtype = INT64) -> CppE
         name = ("floor_" if _holds(INT64, a, b) else "unsigned_") + ("div", "mod")[symbol == "%"]
         return call(name, INT64 if name[0] == "f" else UINT64, a, b).within(low, high)
 
-    if symbol == "*" and not exact and any(x.low == x.high and abs(x.low) > 2**16 for x in (a, b)):
-        # A hash, which is meant to overflow. C++ allows that only for unsigned numbers.
-        x, y = _in_type(a, b, UINT64)
-        return cast(infix(x, symbol, y, UINT64), dtype)
+    hashes = symbol == "*" and any(x.low == x.high and abs(x.low) > 2**16 for x in (a, b))
+    overflows = not exact or (symbol == "<<" and a.low < 0)  # which C++17 counts as one
+    if symbol in ("+", "-", "*", "<<") and overflows and _promoted(dtype).kind == "i":
+        if wraps or hashes or is_wrapped(a) or is_wrapped(b):
+            return _wrapping(symbol, a, b, dtype).within(low, high)
 
     shifts = symbol in ("<<", ">>")
 
@@ -157,14 +184,14 @@ def binary(symbol: str, a: CppExpr, b: CppExpr, dtype: np.dtype = INT64) -> CppE
     return replace(result, low=low, high=high, terms=_terms(symbol, a, b))
 
 
-def signed(symbol: str, a: CppExpr, dtype: np.dtype) -> CppExpr:
+def signed(symbol: str, a: CppExpr, dtype: np.dtype, wraps: bool) -> CppExpr:
     """-a or ~a."""
     if not is_integer(dtype):
         return prefix(symbol, a, dtype) if a.value is None else literal(-a.value)
     low, high = -a.high - (symbol == "~"), -a.low - (symbol == "~")
     if not fits(low, high, dtype):
-        a = exactly(a, dtype)
-        return cast(prefix(symbol, a, _promoted(dtype)), dtype)
+        kind = np.dtype(f"u{dtype.itemsize}") if wraps else dtype
+        return cast(prefix(symbol, exactly(a, kind), _promoted(kind)), dtype)
     if not fits(low, high, _promoted(a.dtype)):
         a = exactly(a, INT32 if fits(low, high, INT32) and _holds(INT32, a) else dtype)
     terms = combined({}, -1, linear(a)) if symbol == "-" else None

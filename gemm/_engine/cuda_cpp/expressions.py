@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from gemm._engine.cuda_cpp import functions
-from gemm._engine.cuda_cpp.arithmetic import assigned, cast, choose, logical, negated
+from gemm._engine.cuda_cpp.arithmetic import assigned, cast, choose, is_wrapped, logical, negated
 from gemm._engine.cuda_cpp.builder import Builder
 from gemm._engine.cuda_cpp.code import FALSE, TRUE, CppExpr, Effect, call, literal, whole
 from gemm._engine.cuda_cpp.operations import OperationPrinter, merged
+from gemm._engine.cuda_cpp.overflow import IndexArithmetic
 from gemm._engine.cuda_cpp.ranges import MAX_SIZE, narrowed
 from gemm._engine.cuda_cpp.specialize import typed_ops
-from gemm._engine.cuda_cpp.variables import Web, Webs, effect_of, members, signature, value_of
+from gemm._engine.cuda_cpp.variables import Web, effect_of, members, signature, value_of
 from gemm._engine.errors import Unsupported
 from gemm._engine.frontend import ir
 from gemm._engine.frontend.datatypes import (
@@ -48,7 +49,8 @@ class Expressions:
 
     def __init__(self, out: Builder, function: Specialization, call: Callable[..., Any]) -> None:
         self.out, self.function, self._call = out, function, call
-        self.webs = Webs(function)
+        self._indexing = IndexArithmetic(function)
+        self.webs = self._indexing.webs
         self.by_node: dict[Any, list[TypedOp]] = defaultdict(list)
         self.definitions: dict[str, list[TypedOp]] = defaultdict(list)  # of the temporaries
         self.order: dict[int, int] = {}
@@ -192,10 +194,12 @@ class Expressions:
         if isinstance(typed.key, str) and (own := functions.by_own_name(typed.key, values, dtypes)):
             return own
         expr = ir.expression(meaning.build(*map(ir.operand, range(len(types)), types)))
-        value = self.operations.value(expr, values, typed)
+        value = self.operations.value(expr, values, typed, typed not in self._indexing)
         if isinstance(value, CppExpr) and typed.key == "getattr" and op.node.attr == "size":
             return value.within(0, MAX_SIZE)
-        return replace(value, uncast=None) if isinstance(value, CppExpr) else value
+        if isinstance(value, CppExpr) and not is_wrapped(value):
+            return replace(value, uncast=None)  # a cast that the user wrote stays
+        return value
 
     def _fixed(self, typed: TypedOp, kind: Type) -> Any:
         value, op = constant_value(kind), typed.op

@@ -87,7 +87,7 @@ def _bits(name: str, x: CppExpr, dtype: np.dtype) -> CppExpr:
     return binary("-", count, whole(extra)).within(0, 64)
 
 
-def _of_integers(name: str, dtype: np.dtype, args: Sequence[CppExpr]) -> CppExpr:
+def _of_integers(name: str, dtype: np.dtype, args: Sequence[CppExpr], wraps: bool) -> CppExpr:
     x = args[0]
     match name:
         case "fmin" | "fmax" | "minimum" | "maximum":
@@ -97,21 +97,19 @@ def _of_integers(name: str, dtype: np.dtype, args: Sequence[CppExpr]) -> CppExpr
         case "abs" if x.low >= 0:
             return x
         case "abs":
-            kind = INT32 if max(-x.low, x.high) < 2**31 or dtype.itemsize < 8 else INT64
+            most = max(-x.low, x.high)
+            if most == 2**63 and wraps:
+                return call("wrapping_abs", INT64, x)
+            kind = INT32 if most < 2**31 else INT64
             result = call("abs" if kind == INT32 else "llabs", kind, exactly(x, kind))
-            return cast(
-                result.within(0, -x.low if -x.low > x.high else x.high)
-                if -x.low <= result.high
-                else result,
-                dtype,
-            )
+            return cast(result.within(0, most), dtype)
         case "raised_to" if args[1].value == 2 and x.level == ATOM and "(" not in x.text:
-            square = binary("*", x, x, dtype)
+            square = binary("*", x, x, dtype, wraps)
             return square.within(0, square.high) if max(-x.low, x.high) < 2**31 else square
         case "raised_to" if x.low == x.high == 2 and 0 <= args[1].low <= args[1].high < 63:
             return binary("<<", whole(1), args[1], dtype)
         case "raised_to":
-            return call("power", dtype, exactly(x, dtype), args[1])
+            return cast(call("integer_power", INT64, *args), dtype)
         case "real" | "conjugate":
             return x
         case "imag" | "isnan" | "isinf" | "isfinite":
@@ -167,13 +165,18 @@ def _of_floats(name: str, dtype: np.dtype, args: Sequence[CppExpr], fast: bool) 
 
 
 def applied(
-    name: str, dtype: np.dtype, args: Sequence[CppExpr], given: np.dtype, fast: bool
+    name: str,
+    dtype: np.dtype,
+    args: Sequence[CppExpr],
+    given: np.dtype,
+    fast: bool,
+    wraps: bool = False,
 ) -> CppExpr:
     """`name(*args)`, where the first has the Python type `given`."""
     if name in ("floordiv", "mod") and not is_integer(dtype):
         return call("real_floor_div" if name == "floordiv" else "real_floor_mod", dtype, *args)
     if name in OPERATORS:
-        return binary(OPERATORS[name], args[0], args[1], dtype)
+        return binary(OPERATORS[name], args[0], args[1], dtype, wraps)
     if name in COMPARISONS:
         return compare(COMPARISONS[name], *args)
     if name == "logical_not" or (name == "invert" and dtype == BOOL):
@@ -181,12 +184,14 @@ def applied(
     if name.startswith("logical_"):
         symbol = OPERATORS[name.replace("logical", "bitwise")]
         return binary(symbol, cast(args[0], BOOL), cast(args[1], BOOL), BOOL)
-    if name in ("neg", "invert", "pos"):
-        return args[0] if name == "pos" else arithmetic.signed("-~"[name != "neg"], args[0], dtype)
+    if name == "pos":
+        return args[0]
+    if name in ("neg", "invert"):
+        return arithmetic.signed("-~"[name != "neg"], args[0], dtype, wraps)
     if name in ("ones", "leading_zeros", "first_one", "reversed_bits"):
         return _bits(name, args[0], given)
     if is_integer(given):
-        return _of_integers(name, dtype, args)
+        return _of_integers(name, dtype, args, wraps)
     if given.kind == "c":
         return _of_complex(name, dtype, args)
     return _of_floats(name, dtype, args, fast)

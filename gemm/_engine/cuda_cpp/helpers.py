@@ -35,12 +35,13 @@ __device__ inline long long wrap(long long index, long long size) {
     "floor_div": """\
 // Python's // rounds down, where C's / rounds toward zero. Numba gives 0 for a divisor of 0.
 __device__ inline long long floor_div(long long a, long long b) {
-    return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0));
+    if (b == 0 || b == -1) return (unsigned long long)a * b;  // a / -1 may overflow
+    return a / b - (a % b != 0 && (a < 0) != (b < 0));
 }""",
     "floor_mod": """\
 // Python's % takes the divisor's sign, where C's takes the dividend's. Numba gives 0 for a % 0.
 __device__ inline long long floor_mod(long long a, long long b) {
-    long long rest = b == 0 ? 0 : a % b;
+    long long rest = b == 0 || b == -1 ? 0 : a % b;
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }""",
     "unsigned_div": """\
@@ -75,7 +76,7 @@ __device__ T square(T x) {
     return x * x;
 }""",
     "power": """\
-// Python's ** with an integer exponent, by repeated squaring.
+// Python's ** of a float and an integer, by repeated squaring.
 template <typename T>
 __device__ T power(T base, long long exponent) {
     T result = 1;
@@ -83,6 +84,21 @@ __device__ T power(T base, long long exponent) {
         if (n % 2) result *= base;
     }
     return exponent < 0 ? 1 / result : result;
+}""",
+    "integer_power": """\
+// Python's ** of integers, by repeated squaring. Only unsigned numbers may overflow in C++.
+__device__ inline long long integer_power(unsigned long long base, long long exponent) {
+    if (exponent < 0) return base == 1 || base == -1ULL ? (exponent % 2 ? base : 1) : 0;
+    unsigned long long result = 1;
+    for (; exponent > 0; exponent /= 2, base *= base) {
+        if (exponent % 2) result *= base;
+    }
+    return result;
+}""",
+    "wrapping_abs": """\
+// Unlike llabs, it is defined for the lowest number, which it leaves as it is.
+__device__ inline long long wrapping_abs(long long x) {
+    return x < 0 ? -(unsigned long long)x : x;
 }""",
     "round_to": """\
 // Python's round(x, digits).

@@ -94,7 +94,7 @@ def _atomic(name: str, address: CppExpr, values: Sequence[CppExpr], dtype: np.dt
     ):
         return call(f"atomic_{name}", dtype, address, exactly(values[0], dtype), effect=WRITES)
     if name == "sub" and dtype not in (INT32, UINT32):
-        name, values = "add", [signed("-", values[0], dtype)]
+        name, values = "add", [signed("-", values[0], dtype, wraps=True)]
     kind = UINT64 if dtype == INT64 and name in ("add", "exch", "cas") else dtype
     if kind != dtype:
         address = prefix("(unsigned long long*)", address, None)
@@ -124,9 +124,11 @@ class OperationPrinter:
         self._out, self._function, self._results = out, function, results
         self.declared: dict[Array, PointerView] = {}
 
-    def value(self, expr: Expr, operands: Sequence[Any], typed: TypedOp | None = None) -> Any:
+    def value(
+        self, expr: Expr, operands: Sequence[Any], typed: TypedOp | None = None, wraps: bool = False
+    ) -> Any:
         """That of an instruction. Whatever must be a statement of its own is emitted."""
-        self._operands, self._typed = operands, typed
+        self._operands, self._typed, self._wraps = operands, typed, wraps
         self._done: dict[Expr, Any] = {}
         return self._value(expr)
 
@@ -172,8 +174,8 @@ class OperationPrinter:
             case Opcode.CALL if dtype is None:
                 return self._two_parts(detail.__name__, args[0])
             case Opcode.CALL:
-                fast = self._function.fastmath
-                return functions.applied(detail.__name__, dtype, args, node.args[0].dtype, fast)
+                given, fast = node.args[0].dtype, self._function.fastmath
+                return functions.applied(detail.__name__, dtype, args, given, fast, self._wraps)
             case Opcode.SELECT:
                 return select(*args)
             case Opcode.TUPLE:

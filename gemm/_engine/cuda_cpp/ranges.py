@@ -1,7 +1,7 @@
 """Range analysis: the least and the greatest value that an integer can have.
 
 Each operation gives a range from those of its operands, and the tests that a thread has passed
-narrow it. Two things are assumed: `MAX_SIZE`, and that no thread loops `MAX_ITERATIONS` times.
+narrow it. It assumes `MAX_SIZE`, `MAX_ITERATIONS` and `SUMMED`.
 """
 
 import operator
@@ -13,8 +13,10 @@ from gemm._engine.cuda_cpp.code import CppExpr, Linear, is_integer
 MAX_SIZE = 2**40  # elements of an array
 MAX_ITERATIONS = 2**46  # a day's work
 COUNTED = 2**10 * MAX_ITERATIONS + 1  # more than steps of up to 2**10 can add up to
+SUMMED = 2**63 - 2**33 + 1  # one thread would have to add up billions of 32-bit numbers
+STEPS = {COUNTED: 2**10, SUMMED: 2**32}  # what each of those bounds has room for
 # A range that keeps growing jumps to the next of these, so that the analysis ends.
-THRESHOLDS = (0, 1, 2**10, 2**16, 2**31 - 1, 2**44, COUNTED, 2**64)
+THRESHOLDS = (0, 1, 2**10, 2**16, 2**31 - 1, 2**44, COUNTED, SUMMED, 2**64)
 ANY = -(2**64), 2**64
 Range = tuple[int, int]
 
@@ -25,11 +27,10 @@ def _corners(function: Any, a: Range, b: Range) -> Range:
 
 
 def _sum(a: Range, b: Range) -> Range:
-    low, high = a[0] + b[0], a[1] + b[1]
-    return (
-        -COUNTED if -COUNTED in (a[0], b[0]) and -COUNTED > low >= -COUNTED - 2**10 else low,
-        COUNTED if COUNTED in (a[1], b[1]) and COUNTED < high <= COUNTED + 2**10 else high,
-    )
+    def upper(x: int, y: int) -> int:
+        return max(x, y) if 0 < min(x, y) <= STEPS.get(max(x, y), 0) else x + y
+
+    return -upper(-a[0], -b[0]), upper(a[1], b[1])
 
 
 def result_range(symbol: str, left: CppExpr, right: CppExpr) -> Range:
