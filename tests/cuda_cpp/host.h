@@ -22,7 +22,8 @@ static struct Three { unsigned x, y, z; } threadIdx, blockIdx, blockDim, gridDim
 static struct Thread { ucontext_t context; enum { READY, IN_WARP, IN_BLOCK, DONE } state; } threads[1024];
 static char stacks[1024][1 << 16];
 static ucontext_t scheduler;
-static unsigned running;
+alignas(16) static char dynamic_memory[1 << 18];
+static unsigned running, dynamic_bytes;
 static std::function<void()> work;
 
 static void wait_as(decltype(Thread::state) state) {
@@ -86,5 +87,6 @@ static int __clz(int x) { return x ? __builtin_clz(x) : 32; }
 static int __ffs(int x) { return __builtin_ffs(x); }
 static int __float_as_int(float x) { int bits; memcpy(&bits, &x, 4); return bits; }
 static float __int_as_float(int bits) { float x; memcpy(&x, &bits, 4); return x; }
+static unsigned __float_as_uint(float x) { return __float_as_int(x); }
 struct float2 { float x, y; };
 struct float4 { float x, y, z, w; };

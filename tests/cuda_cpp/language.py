@@ -79,6 +79,11 @@ def positive(a):
 BODIES = {
     "floor division": "out[i] = k[i] // 3 + 100 * (k[i] % 5) + 1e4 * (i // n) + 1e6 * (i % n)",
     "dividing by zero": "out[i] = 9 // (k[i] % 3) + 9 % (t % 2) + uint64(i) // uint64(t % 2)",
+    "a zero that is no size": """
+        out[i] = 7 // min(i, x.size) + 9 % len(x[i + 1 :]) + t // (m.shape[1] * x.size)
+        for j in range(x.size + 1):
+            out[i] += 99 // j + 5 % (x.size - j)
+        """,
     "float floor": "out[i] = (x[i] - 9) // 2.5 + (x[i] - 9.0) % -1.5 + divmod(k[i], 4)[1]",
     "below zero": "out[i] = (t - 5) // 2 + (cuda.threadIdx.x - 9) % 4 + (t - 3 < 0)",
     "negated": "out[i] = -cuda.threadIdx.x + ~cuda.blockDim.x + 0.5 * (cuda.blockIdx.x - 1)",
@@ -248,6 +253,8 @@ BODIES = {
     "other loops": """
         for j, (a, b) in enumerate(zip(m[t % 8], f[1]), 1):
             out[i] += j * a * b
+        for j, (a, b) in enumerate(zip(x[k[i] :: 9], x[::-1])):
+            out[i] += j * a - b
         for w in WEIGHTS:
             out[i] *= w
         for p, q in GRID_OF:
@@ -295,7 +302,8 @@ BODIES = {
         """,
     "reserved names": """
         double, float, int, wrap, min_, x_size, threadIdx, αβ = 1.5, t, i, 3, 4, 5, 6, NULL  # \\
-        expf = math.exp(x[0])
+        expf, INT8_MAX, M_2_SQRTPI, café, 数据 = math.exp(x[0]), t, t, t, t
+        x_size += INT8_MAX + M_2_SQRTPI + café + 数据
         out[i] = double * float + int + x[wrap - t] + min(min_, x_size) + threadIdx + αβ + expf
         """,
     "whole arrays": """
@@ -317,6 +325,7 @@ BODIES = {
     "complex numbers": """
         z = complex(x[i], float32(1)) * (2 - 1j)
         out[i] = abs(z * z + t) + z.conjugate().imag + cmath.exp(z / 99).real + cmath.phase(z)
+        out[i] += 99 * (z**2 == z * z) + ((z / 99) ** 3).real
         """,
     "atomics": """
         cuda.atomic.add(out, -1, x[i])

@@ -16,13 +16,15 @@ from gemm._engine.run.memory import View
 HEADER = Path(__file__).with_name("host.h")
 UNDEFINED = ["-fsanitize=signed-integer-overflow,shift-base"]  # each is reported on stderr
 ONLY_ON_A_GPU = re.compile(
-    r"\basm\b|__half|__nv_b|cooperative_groups|extern __shared__|__syncthreads_|__activemask"
+    r"\basm\b|__half|__nv_b|cooperative_groups|__syncthreads_|__activemask"
     r"|__(ballot|any|all|uni|match_\w+)_sync|__ld|__st|rsqrt|__(exp|fdivide|pow|sin|cos|log)f"
 )
 
 
 def for_host(source):
     text = source.text.replace('asm volatile("exit;")', "exit_thread()")
+    text = re.sub(r"asm.*dynamic_smem_size.*", "bytes = dynamic_bytes;", text)
+    text = re.sub(r"extern __shared__ \S+ (.*) (\w+)\[\]", r"\1* \2 = (\1*)dynamic_memory", text)
     return re.sub(r"#include .*|cuda::(?=std)", "", text)
 
 
@@ -37,8 +39,9 @@ def _entry(number, source):
     ]
     args = ", ".join(f"*({kind}*)args[{place}]" for place, kind in enumerate(kinds))
     return f"""namespace k{number} {{\n{for_host(source)}}}
-extern "C" void run{number}(const unsigned* sizes, void** args) {{
-    run_grid(sizes, [=] {{ k{number}::{source.name}({args}); }});
+extern "C" void run{number}(const unsigned* sizes, int shared_bytes, void** args) {{
+    dynamic_bytes = shared_bytes;
+    run_grid(sizes, [=] {{ k{number}::{source.name}({args.replace("cuda::", "")}); }});
 }}\n"""
 
 
@@ -54,14 +57,14 @@ def build(sources, folder):
     loaded = ctypes.CDLL(str(library))
 
     def launcher(number, source):
-        def launch(grid, block, *args):
+        def launch(grid, block, args, shared_bytes=0):
             arguments = UncopiedArguments(*_bound(source._function, args))
             addresses = {given.array: np.uint64(given.pointer) for given in arguments._given}
             values = source._values(arguments)
             cells = [np.array(addresses[v.array] if isinstance(v, View) else v) for v in values]
             pointers = np.array([cell.ctypes.data for cell in cells], np.uintp)
             sizes = np.array([(*as_sizes(one), 1, 1)[:3] for one in (grid, block)], np.uint32)
-            getattr(loaded, f"run{number}")(sizes.ctypes, pointers.ctypes)
+            getattr(loaded, f"run{number}")(sizes.ctypes, shared_bytes, pointers.ctypes)
 
         return launch
 

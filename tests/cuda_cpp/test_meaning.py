@@ -42,9 +42,9 @@ def test_on_the_cpu_it_gives_the_engines_results(launches, tmp_path, capfd):
     sources = {name: source for name, source in sources.items() if on_host.runs_on_host(source)}
     assert len(sources) > 0.7 * len(launches)
     for name, run in zip(sources, on_host.build([*sources.values()], tmp_path), strict=True):
-        function, grid, block, expected, *_ = launches[name]()
-        gemm.trace(function)[grid, block](*expected)
-        run(grid, block, *(found := launches[name]()[3]))
+        function, grid, block, expected, shared_bytes = (*launches[name](), 0)[:5]
+        gemm.trace(function)[grid, block, 0, shared_bytes](*expected)
+        run(grid, block, found := launches[name]()[3], shared_bytes)
         try:
             assert_alike(found, expected, any_order="atomic" in sources[name].text)
             assert "runtime error" not in capfd.readouterr().err
@@ -55,7 +55,7 @@ def test_on_the_cpu_it_gives_the_engines_results(launches, tmp_path, capfd):
 @needs_gcc
 def test_an_exception_ends_its_thread(tmp_path):
     function, grid, block, args = language.launch(language.RAISING)
-    on_host.build([gemm.to_cuda(function, *args)], tmp_path)[0](grid, block, *args)
+    on_host.build([gemm.to_cuda(function, *args)], tmp_path)[0](grid, block, args)
     k, out = args[1], args[-1]
     assert np.array_equal(out, np.where(np.arange(64) % 32 == 3, 0, np.where(k < 0, 1, k)))
 

@@ -150,23 +150,25 @@ def binary(
             return a if b.value == neutral else b
         if symbol == "*" and 0 in (a.value, b.value) and not (a.effect or b.effect):
             return ZERO
+        if symbol == "-" and b.value is not None and -(2**31) < b.value < 0 and dtype == INT64:
+            return binary("+", a, whole(-b.value), dtype, wraps)
     low, high = ranges.result_range(symbol, a, b)
     exact = fits(low, high, dtype)
     if exact and low == high and None not in (a.value, b.value):
         return whole(low)
+    hashes = symbol == "*" and any(x.low == x.high and abs(x.low) > 2**16 for x in (a, b))
+    wraps = wraps or hashes or is_wrapped(a) or is_wrapped(b)
     if not exact:
-        low, high = limits(dtype)
-    # Dividing by the size of an empty array is left undefined, like indexing one.
-    positive = b.low > 0 or (b.low, b.high) == (0, ranges.MAX_SIZE)
-    if symbol in "/%" and not (a.low >= 0 and positive):
+        least, most = limits(dtype)
+        keeps_sign = low >= 0 and dtype == INT64 and not wraps
+        low, high = min(low, most) if keeps_sign else least, most
+    if symbol in "/%" and not (a.low >= 0 and b.positive):
         name = ("floor_" if _holds(INT64, a, b) else "unsigned_") + ("div", "mod")[symbol == "%"]
         return call(name, INT64 if name[0] == "f" else UINT64, a, b).within(low, high)
 
-    hashes = symbol == "*" and any(x.low == x.high and abs(x.low) > 2**16 for x in (a, b))
     overflows = not exact or (symbol == "<<" and a.low < 0)  # which C++17 counts as one
-    if symbol in ("+", "-", "*", "<<") and overflows and _promoted(dtype).kind == "i":
-        if wraps or hashes or is_wrapped(a) or is_wrapped(b):
-            return _wrapping(symbol, a, b, dtype).within(low, high)
+    if symbol in ("+", "-", "*", "<<") and wraps and overflows and _promoted(dtype).kind == "i":
+        return _wrapping(symbol, a, b, dtype).within(low, high)
 
     shifts = symbol in ("<<", ">>")
 
@@ -179,8 +181,10 @@ def binary(
     kind = next((one for one in (natural, INT32) if exact and suffices(one)), widest)
     x, y = (exactly(a, kind) if kind != natural else a, b) if shifts else _in_type(a, b, kind)
     result = infix(x, symbol, y, kind)
+    if symbol == "*" and a.positive and b.positive and low >= 0 and (exact or dtype == INT64):
+        result = replace(result, is_size=True)
     if not exact:
-        return cast(result, dtype)
+        return cast(result, dtype).within(low, high)
     return replace(result, low=low, high=high, terms=_terms(symbol, a, b))
 
 
@@ -265,6 +269,8 @@ def select(test: CppExpr, a: CppExpr, b: CppExpr) -> CppExpr:
 
 def extreme(name: str, a: CppExpr, b: CppExpr) -> CppExpr:
     """min or max, of integers."""
+    if a.text == b.text and not a.effect:
+        return a
     pick = min if name == "min" else max
     kind = _common(*_comparable(a, b))
     result = call(name, kind, exactly(a, kind), exactly(b, kind))
@@ -276,7 +282,7 @@ def clamp(name: str, a: CppExpr, limit: CppExpr) -> CppExpr:
     if None not in (a.value, limit.value):
         return whole(min(a.low, limit.low) if name == "min" else max(a.low, limit.low))
     idle = a.high <= limit.low if name == "min" else a.low >= limit.high
-    return a if idle or a.text == limit.text else extreme(name, a, limit)
+    return a if idle else extreme(name, a, limit)
 
 
 def address_of(element: CppExpr) -> CppExpr:

@@ -111,7 +111,8 @@ class Builder:
         """The same number, in a form that is fit to repeat."""
         if TOKEN.fullmatch(value.text) or value.value is not None:
             return value
-        variable = Variable(name, value.dtype, exact=True, span=(value.low, value.high))
+        variable = Variable(name, value.dtype, exact=True)
+        variable.include(value.low, value.high)
         self.unit.register(variable)
         self.set(variable, replace(value, uncast=None))
         return variable.read()

@@ -54,6 +54,7 @@ class CppExpr:
     low: int = 0  # of an integer
     high: int = 0
     value: Any = None  # of a literal
+    is_size: bool = False  # of an argument, or a product of such. Only an empty one makes it 0
     terms: Linear | None = field(default=None, compare=False)
     if_true: tuple[Linear, ...] = ()  # sums that are then not negative
     if_false: tuple[Linear, ...] = ()
@@ -66,6 +67,11 @@ class CppExpr:
     def at(self, level: int) -> str:
         """Its text, as the operand of an operator that binds so tightly."""
         return self.text if self.level >= level else f"({self.text})"
+
+    @property
+    def positive(self) -> bool:
+        """Dividing by the size of an empty argument is left undefined, like indexing one."""
+        return self.low > 0 or self.is_size
 
     def within(self, low: int, high: int) -> "CppExpr":
         low, high = max(low, self.low), min(high, self.high)

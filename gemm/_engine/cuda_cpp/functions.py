@@ -127,6 +127,8 @@ def _of_complex(name: str, dtype: np.dtype, args: Sequence[CppExpr]) -> CppExpr:
     if name.startswith("is"):
         tests = (call(name, BOOL, part) for part in (real, imag))
         return arithmetic.logical("&&" if name == "isfinite" else "||", *tests)
+    if name == "raised_to":
+        return call("complex_power", dtype, *args)
     name = {"abs": "abs", "conjugate": "conj"}.get(name, RENAMED.get(name, name))
     return call(f"cuda::std::{name.replace('arc', 'a')}", dtype, *args)
 

@@ -85,6 +85,12 @@ __device__ T power(T base, long long exponent) {
     }
     return exponent < 0 ? 1 / result : result;
 }""",
+    "complex_power": """\
+// Numba works a square out exactly.
+template <typename T>
+__device__ T complex_power(T base, T exponent) {
+    return exponent == T(2) ? base * base : cuda::std::pow(base, exponent);
+}""",
     "integer_power": """\
 // Python's ** of integers, by repeated squaring. Only unsigned numbers may overflow in C++.
 __device__ inline long long integer_power(unsigned long long base, long long exponent) {

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gemm._engine.cuda_cpp.code import ATOM, CppExpr, Effect
-from gemm._engine.cuda_cpp.reserved import KEYWORDS
+from gemm._engine.cuda_cpp.reserved import RESERVED
 from gemm._engine.cuda_cpp.variables import TOKEN, Variable
 
 WIDTH, INDENT = 100, "    "
@@ -42,17 +42,21 @@ class CppLine(NamedTuple):
     broken: bool = False  # it goes on in the next
 
 
+def _in_ascii(letter: str) -> str:
+    """é gives e, and θ gives theta."""
+    if (plain := unicodedata.normalize("NFKD", letter)[0]).isascii():
+        return plain
+    return re.split("[ -]", unicodedata.name(plain, "u"))[-1].lower()
+
+
 def identifier(name: str, taken: Collection[str]) -> str:
     """A name like this one that is free, and in ASCII."""
-    letters = (c if c.isascii() else unicodedata.name(c, "u").split()[-1].lower() for c in name)
-    name = re.sub(r"\W+", "_", "".join(letters))
+    name = re.sub(r"\W+", "_", "".join(map(_in_ascii, name)))
     name = name.lstrip("_") if re.match("_[_A-Z]", name) else name  # those are the compiler's
     name = name if re.match("[A-Za-z_]", name) else f"v{name}"
-    choices = (
-        f"{name}_" if name in KEYWORDS else name,
-        *(f"{name}_{n}" for n in range(2, len(taken) + 4)),
-    )
-    return next(one for one in choices if one not in taken and one not in KEYWORDS)
+    name += "_" * bool(RESERVED.fullmatch(name))
+    choices = (name, *(f"{name}_{n}" for n in range(2, len(taken) + 5)))
+    return next(one for one in choices if one not in taken and not RESERVED.fullmatch(one))
 
 
 def words(text: str) -> set[str]:
@@ -244,9 +248,8 @@ def _break(text: str, room: int) -> int | None:
     for found in re.finditer(r"(,|;| =| \?| :| \|\|| &&| [-+]| [*/<>|&^]) ", masked):
         head = masked[: found.end()]
         depth = sum(map(head.count, "([{")) - sum(map(head.count, ")]}"))
-        rank = next(
-            (i for i, s in enumerate((",;", "?:", "&&||", "+-")) if found[1].strip() in s), 4
-        )
+        ranks = enumerate((",;", "?:", "&&||", "+-", "="))
+        rank = next((i for i, symbols in ranks if found[1].strip() in symbols), 5)
         if found.end() > room // 3 and '"' not in head:
             choices.append((-depth, -rank, found.end()))
     return max(choices)[2] if choices else None

@@ -1,13 +1,14 @@
 """The head of a `for` loop."""
 
 import ast
+from itertools import count
 from typing import Any, NamedTuple
 
 from gemm._engine.cuda_cpp.arithmetic import cast, choose, compare
 from gemm._engine.cuda_cpp.code import ONE, ZERO, CppExpr, Linear, fits
 from gemm._engine.cuda_cpp.expressions import Expressions
 from gemm._engine.cuda_cpp.ranges import MAX_ITERATIONS, at_least, narrowed
-from gemm._engine.cuda_cpp.variables import Variable, effect_of
+from gemm._engine.cuda_cpp.variables import Variable, codes, effect_of
 from gemm._engine.frontend.datatypes import Number
 from gemm._engine.frontend.promotion import INT64
 from gemm.intrinsics import unrolled
@@ -59,7 +60,10 @@ def loop_head(values: Expressions, node: ast.For, changed: set[str]) -> LoopHead
     def fixed(name: str, value: Any, kind: Any) -> Any:
         """Python works it out only once."""
         varies = effect_of(value) or out.depends(value, changed | targets)
-        return out.hold((node, name), name, value, kind) if varies else value
+        sliced = any("max(" in code.text for code in codes(value))  # too long for a head
+        if sliced and not varies and getattr(kind, "kind", "") in ("zip", "enumerate"):
+            return tuple(map(fixed, (f"{name}_{n}" for n in count()), value, kind.items))
+        return out.hold((node, name), name, value, kind) if varies or sliced else value
 
     integer, name = Number(INT64), ast.unparse(node.target)
     name = name if name in targets else "item"

@@ -17,10 +17,9 @@ from gemm._engine.frontend.promotion import INT64
 from gemm._engine.rules.base import Operand
 
 PRODUCTS = {op.mul, op.lshift, op.pow}
-PASSING_ON = PRODUCTS | {op.add, op.sub, op.neg, op.floordiv, min, max, abs, int, INT64}
+PASSING_ON = PRODUCTS | {op.add, op.sub, op.neg, min, max, abs, int, INT64}
 PASSING_ON |= {"move", "tuple", slice}
-REDUCTIONS = {op.mod, divmod, op.rshift, op.and_, op.xor}  # what makes an index of a hash
-INDEX, REDUCED = "<index>", "<reduced>"
+INDEX, REDUCED = "<index>", "<reduced>"  # a hash is reduced to make an index of it
 Graph = dict[Hashable, set[Hashable]]
 
 
@@ -38,22 +37,22 @@ class IndexArithmetic:
     def __init__(self, function: Specialization) -> None:
         self.webs = Webs(function)
         self._sources: Graph = defaultdict(set)
-        self._compared: Graph = defaultdict(set)
+        self._bounds: Graph = defaultdict(set)
         self._tuples: dict[Hashable, list[Hashable]] = {}
         for typed in typed_ops(function):
             self._note(typed)
         self._found = {
-            INDEX: _reached(INDEX, self._sources, self._compared),
+            INDEX: _reached(INDEX, self._sources, self._bounds),
             REDUCED: _reached(REDUCED, self._sources),
         }
 
     def __contains__(self, typed: TypedOp) -> bool:
-        result = self._result(typed)
+        result, indices = self._result(typed), self._found[INDEX]
         if typed.key in PRODUCTS and result in self._found[REDUCED]:
             return False
-        return result in self._found[INDEX] or any(
-            isinstance(x.type, ArrayType) for x in typed.operands
-        )
+        if typed.key in (op.add, op.sub) and indices >= {*self._values(typed, *typed.operands)}:
+            return True
+        return result in indices or any(isinstance(x.type, ArrayType) for x in typed.operands)
 
     def _result(self, typed: TypedOp) -> Hashable:
         return self.webs.of.get(id(typed), typed.op.target)
@@ -85,12 +84,15 @@ class IndexArithmetic:
             key == "getitem" and values[0] in self._tuples and getattr(given[1].type, "literal", 0)
         ):
             sources[result].add(self._tuples[values[0]][given[1].type.value])
-        elif key in REDUCTIONS:
-            sources[REDUCED].update(values if key in (op.and_, op.xor) else values[:1])
-            sources[result].update(values[1:] if key is op.mod else ())
+        elif key in (op.floordiv, op.mod, divmod):
+            sources[result if key is op.floordiv else REDUCED].update(values[:1])
+            for value in (result, *values[:1]):
+                self._bounds[value].update(values[1:])
+        elif key in (op.rshift, op.and_, op.xor):
+            sources[REDUCED].update(values)
         elif key in (op.lt, op.le, op.gt, op.ge):
             for value in values:
-                self._compared[value].update(values)
+                self._bounds[value].update(values)
         elif key is range:
             sources[INDEX].update(values)
         for array, index in pairwise(given):

@@ -149,7 +149,7 @@ def _allow_anything(held: Any) -> None:
     """Only the types of a kernel's arguments are known."""
     if isinstance(held, ArrayVariables):
         for size in held.shape:
-            size.include(0, MAX_SIZE)
+            size.include(0, MAX_SIZE, is_size=True)
         for stride in held.strides:
             stride.include(-MAX_SIZE, MAX_SIZE)
     elif isinstance(held, Variable):

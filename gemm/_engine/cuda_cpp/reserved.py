@@ -1,5 +1,7 @@
 """Names that Python leaves free and CUDA C++ does not."""
 
+import re
+
 _LANGUAGE = """
     alignas alignof and_eq asm auto bitand bitor bool case catch char char8_t char16_t char32_t
     compl concept const const_cast consteval constexpr constinit co_await co_return co_yield
@@ -9,12 +11,15 @@ _LANGUAGE = """
     static_cast struct switch template this thread_local throw true typedef typeid typename typeof
     union unsigned using virtual void volatile xor xor_eq
 """
-_MACROS = """
-    BIG_ENDIAN BUFSIZ BYTE_ORDER CHAR_BIT CHAR_MAX CHAR_MIN CHECK DBL_EPSILON DBL_MAX DBL_MIN DOMAIN
-    EDOM EOF ERANGE FLT_EPSILON FLT_MAX FLT_MIN HUGE HUGE_VAL INFINITY INT_MAX INT_MIN INT32_MAX
-    INT32_MIN INT64_MAX INT64_MIN LINE_MAX LITTLE_ENDIAN LONG_MAX LONG_MIN M_E M_LN2 M_LN10 M_LOG2E
-    M_PI M_PI_2 M_PI_4 M_SQRT1_2 M_SQRT2 MAX_INPUT MAXFLOAT NAME_MAX NAN NULL OVERFLOW PATH_MAX
-    RAND_MAX SIZE_MAX UINT_MAX UINT32_MAX UINT64_MAX UNDERFLOW errno linux stderr stdin stdout unix
+# Patterns. The headers that nvcc includes define these.
+_MACROS = r"""
+    (U?(CHAR|SHRT|INT(\d+|MAX|PTR|_FAST\d+|_LEAST\d+)?|L?LONG))_(MIN|MAX|BIT|WIDTH)
+    ([SW]CHAR|BOOL|S?SIZE)_(MIN|MAX|WIDTH) S?NANF?
+    (FLT|L?DBL|FP|EXIT|SEEK|LC|CLOCKS?|SCHED|CUDART)_[A-Z\d_]*[A-Z\d] cuda[A-Z]\w*[a-z]
+    M_(E|PI|[12]_PI|PI_[24]|LN2|LN10|LOG2E|LOG10E|SQRT2|SQRT1_2|2_SQRTPI)[fl]? HUGE(_VAL[FL]?)?
+    (FILENAME|IOV|LINE|MB_LEN|NAME|PATH|RAND|TMP)_MAX (BIG|LITTLE)_ENDIAN BUFSIZ BYTE_ORDER CHECK
+    DOMAIN E(DOM|OF|RANGE|INVAL|XIST|BUSY|IO|TIME) INFINITY MAX(_CANON|_INPUT|FLOAT) MOD_OFFSET NULL
+    NZERO OVERFLOW PIPE_BUF UNDERFLOW WORD_BIT errno linux std(err|in|out) unix
     blockDim blockIdx gridDim threadIdx warpSize
 """
 _MATH = """
@@ -32,7 +37,7 @@ _LIBRARY = """
 """
 _VECTORS = "char uchar short ushort int uint long ulong longlong ulonglong float double"
 
-KEYWORDS = frozenset(f"{_LANGUAGE} {_MACROS}".split())
+RESERVED = re.compile("|".join(f"{_LANGUAGE} {_MACROS}".split()))
 # A local variable may hide these, but a function or a constant would clash with them.
 LIBRARY_NAMES = frozenset(
     [

@@ -37,13 +37,14 @@ class Variable:
     extents: "list[Variable] | None" = None  # of a pointer: its inner axes, if they are packed
     written: bool = False  # through this pointer
     zeroed: bool = False  # some path reads it before any assignment
+    positive: bool = True  # all that it has been given was
     span: ranges.Range | None = None
     revisions: set[int] = field(default_factory=set)  # the passes in which its span grew
     token: str = field(default_factory=lambda: f"\x01{next(_numbers)}\x02")
 
     @property
     def state(self) -> Hashable:
-        return self.span, self.written, self.exact
+        return self.span, self.written, self.exact, self.positive
 
     @property
     def constant(self) -> int | None:
@@ -65,8 +66,9 @@ class Variable:
         sizes = [extent.constant for extent in self.extents or ()]
         return "".join(f"[{size}]" for size in sizes) if all(sizes) else ""
 
-    def include(self, low: int, high: int, turn: int = 0) -> None:
+    def include(self, low: int, high: int, turn: int = 0, is_size: bool = False) -> None:
         """It may hold these values too."""
+        self.positive &= is_size or low > 0
         old = self.span or (low, high)
         if is_integer(self.dtype) and (low < old[0] or high > old[1]):
             self.revisions.add(turn)
@@ -80,7 +82,8 @@ class Variable:
         if self.constant is not None:
             return whole(self.constant)
         low, high = self.span or (0, 0)
-        return CppExpr(self.token + place, self.stored, low=low, high=high)
+        is_size = self.positive and low == 0 < high
+        return CppExpr(self.token + place, self.stored, low=low, high=high, is_size=is_size)
 
     def declaration(self, role: str = "local") -> str:
         """As a "local", a "parameter" or a "result"."""
@@ -126,7 +129,7 @@ def storage(name: str, kind: Type, owner: str = "", arrays: bool = True) -> Any:
         return storage(name, kind.owner, owner, arrays)
     if isinstance(kind, Number):
         span = (0, 0) if kind.unsure else None
-        return Variable(name, kind.dtype, owner, zeroed=kind.unsure, span=span)
+        return Variable(name, kind.dtype, owner, zeroed=kind.unsure, span=span, positive=not span)
     if isinstance(kind, ArrayType):
         axes = {1: ["size"], 2: ["rows", "cols"]}.get(kind.ndim)
         axes = axes or [f"shape{axis}" for axis in range(kind.ndim)]
@@ -182,7 +185,7 @@ def matched(held: Any, value: Any, turn: int) -> list[tuple[Variable, Any]]:
     """Each variable with its part of the value, which its range now includes."""
     if isinstance(held, Variable):
         for code in value if held.length else [value]:
-            held.include(code.low, code.high, turn)
+            held.include(code.low, code.high, turn, code.is_size)
         return [(held, value)]
     if isinstance(held, ArrayVariables):
         sizes = matched(held.shape, value.shape, turn) + matched(held.strides, value.strides, turn)

@@ -55,7 +55,7 @@ def _slice(bounds: Sequence[CppExpr | None], size: CppExpr) -> tuple[CppExpr, Cp
         return clamp("max", inside, lowest)
 
     def count(first: CppExpr, end: CppExpr, stride: CppExpr) -> CppExpr:
-        span = clamp("max", minus(end, first), ZERO)
+        span = size if start is stop is None else clamp("max", minus(end, first), ZERO)
         return span if stride.value == 1 else binary("/", plus(span, minus(stride, ONE)), stride)
 
     first, end = place(start, highest, lowest), place(stop, lowest, highest)
