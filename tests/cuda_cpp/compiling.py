@@ -45,13 +45,14 @@ def compiled_as_cpp():
 
 @contextmanager
 def nothing_fused():
-    """Neither NVRTC nor Numba, with lto=False, makes a fused multiply-add of its own accord."""
-    from numba.cuda.cudadrv import nvvm
+    """Neither NVRTC nor Numba, which chooses as it links, fuses a multiplication and an addition."""
+    from numba.cuda.cudadrv import driver, nvvm
 
     from gemm._numba import nvrtc
 
     with (
         mock.patch.object(nvrtc, "ProgramOptions", partial(nvrtc.ProgramOptions, fma=False)),
         mock.patch.object(nvvm, "compile_ir", partial(nvvm.compile_ir, fma=False)),
+        mock.patch.object(driver, "LinkerOptions", partial(driver.LinkerOptions, fma=False)),
     ):
         yield
