@@ -45,7 +45,7 @@ def compiled_as_cpp():
 
 @contextmanager
 def nothing_fused():
-    """Neither NVRTC nor Numba, which chooses as it links, fuses a multiplication and an addition."""
+    """Neither NVRTC nor Numba, which chooses as it links, makes a fused multiply-add."""
     from numba.cuda.cudadrv import driver, nvvm
 
     from gemm._numba import nvrtc

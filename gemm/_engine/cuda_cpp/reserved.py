@@ -34,6 +34,8 @@ _LIBRARY = """
     labs llabs llmax llmin main malloc max memcpy memset min mulhi printf puts qsort rand random
     read remove rename rewind rindex saturate select signal signbit size_t sleep std sync
     syncthreads system time timezone tm trap uint ulong umax umin ushort write
+    clone daylight drand48 fadd fmul isalnum isalpha isdigit islower isspace isupper iszero memcmp
+    srand strcmp strlen tolower toupper
 """
 _VECTORS = "char uchar short ushort int uint long ulong longlong ulonglong float double"
 
