@@ -183,6 +183,11 @@ FAST = """
         (True, "pasted(x[0], y)", math.nan),
         (False, "fast(x[0], y)", math.nan),
         (True, "float32(3e38) / float32(2e38)", 0),
+        (True, "float32(1e-40) / float32(1e-30)", 0),
+        (True, "x[0] / float32(1e-40) / float32(1e30)", -math.inf),
+        (True, "float32(1e-30) / float32(1e10)", 0),
+        (True, "float32(1e-40) ** float32(0.5)", 0),
+        (False, "float32(1e-40) / float32(1e-40)", 1),
         (False, "x[0] ** y", 4),
         (True, "exact(x[0], y)", 4),
         (True, "y**y / -x[0]", 2),
@@ -211,3 +216,20 @@ def test_they_can_be_profiled_and_debugged(body):
     refused = pytest.raises(TraceError, match="calls itself")
     with refused if "fibonacci" in body else contextlib.nullcontext():
         assert gemm.profile(function, card="H100")[1, 8](x, x.copy()).seconds > 0
+
+
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_a_fast_sine_loses_accuracy_far_from_zero(name):
+    function = cell(FAST.format(flags=True, expression=f"math.{name}(y)"))["kernel"]
+
+    def worst(start):
+        errors, x = [], np.zeros(1, np.float32)
+        for angle in start + np.linspace(-3, 3, 40, dtype=np.float32):
+            function[1, 1](x, angle)
+            errors.append(abs(x[0] - getattr(math, name)(angle)))
+        return max(errors)
+
+    # The first two are within the bounds that PTX gives for `sin.approx`.
+    assert worst(0) < 2**-20.5
+    assert worst(310) < 2**-14.7
+    assert worst(1e6) > 0.01

@@ -13,7 +13,7 @@ from gemm._engine.errors import Unsupported
 from gemm._engine.frontend import ir
 from gemm._engine.frontend.datatypes import ArrayType, Number, Static, Type, tuple_of
 from gemm._engine.frontend.ir import Expr
-from gemm._engine.frontend.promotion import FLOAT64, INT32, INT64, UINT32
+from gemm._engine.frontend.promotion import FLOAT32, FLOAT64, INT32, INT64, UINT32
 from gemm._engine.rules import library
 from gemm._engine.rules.arithmetic import from_parts, with_fast_power
 from gemm._engine.rules.base import (
@@ -54,6 +54,20 @@ def in_float64(build: Callable[..., Expr]) -> Callable[..., Expr]:
 
 def floating(function: Callable[..., Any]) -> Callable[..., Expr]:
     return in_float64(partial(ir.call, function, FLOAT64))
+
+
+def _by_turns(function: Callable[..., Any]) -> Callable[..., Expr]:
+    """The fast `sin`, `cos` and `tan` take the angle in turns, cut short to a float32."""
+
+    @wraps(function)
+    def fast(angle: Any) -> Any:
+        turns = angle * np.float64(np.float32(1 / math.tau))
+        return function((turns.view(INT64) >> 29 << 29).view(FLOAT64) * math.tau)
+
+    return floating(fast)
+
+
+FAST_ANGLES = {name: _by_turns(getattr(np, name)) for name in ("sin", "cos", "tan")}
 
 
 def _logarithm(dtype: np.dtype, z: Expr, base: Expr | None = None) -> Expr:
@@ -101,6 +115,9 @@ FUNCTIONS[cmath.rect] = "c8=f4,f4 c16=f8,f8", _from_polar
 @rule(*FUNCTIONS)
 def function(call: Call, *types: Type) -> Typed:
     typed = overloaded(call, *FUNCTIONS[call.key], types)
+    fast = call.key in (math.sin, math.cos, math.tan) and call.fastmath
+    if fast and typed.type == Number(FLOAT32):
+        return overloaded(call, UNARY, FAST_ANGLES[call.key.__name__], types)
     return with_fast_power(call, typed, *types) if call.key is math.pow else typed
 
 

@@ -86,7 +86,8 @@ for _name, (_arity, _build) in NVIDIA.items():
     _register(f"cuda.libdevice.{_name}", _uniform("f8", _arity), _build)
     _register(f"cuda.libdevice.{_name}f", _uniform("f4", _arity), _build)
     if _name in FAST:
-        _register(f"cuda.libdevice.fast_{_name}f", _uniform("f4", _arity), _build)
+        _fast = functions.FAST_ANGLES.get(_name, _build)
+        _register(f"cuda.libdevice.fast_{_name}f", _uniform("f4", _arity), _fast)
     if _name in HALF.split():
         _register(f"cuda.fp16.h{_name}", "f2=f2", _build)
 
@@ -141,6 +142,8 @@ for _names, _overloads, _build in OTHERS:
 def sine_and_cosine(call: Call, x: Type) -> Typed:
     overload = "f4=f4" if call.key.endswith("f") else "f8=f8"
     both = [floating(np.sin), floating(np.cos)]
+    if "fast" in call.key:
+        both = [functions.FAST_ANGLES[name] for name in ("sin", "cos")]
     typed = overloaded(call, overload, lambda *args: [f(*args) for f in both], (x,))
     return replace(typed, type=tuple_of(typed.type, typed.type))
 
