@@ -268,14 +268,15 @@ def test_a_plain_launch_of_many_blocks_that_take_a_lock_is_quiet():
     assert out[0] == 640 * 256
 
 
-THREADS = (0, 1, 33)
+THREADS, TEAMS = (0, 1, 2, 33), (0xFFFFFFFF, 0b011, 0b110, 0b111)
 STEPS = {
     "read": "v = out[0]",
     "write": "out[0] = i + {number}000",
     "fence": "cuda.threadfence()",
     "block fence": "cuda.threadfence_block()",
-    "signal": "cuda.atomic.add(flags, {flag}, 1)",
-    "see": "w = cuda.atomic.add(flags, {flag}, 0)\n    if w < 0: return",
+    "signal": "cuda.atomic.or_(flags, {flag}, 1 << {count})",
+    "see": "while ~cuda.atomic.or_(flags, {flag}, 1 << {count}) % (1 << {count}): pass",
+    "syncwarp": "cuda.syncwarp({flag})",
 }
 
 
@@ -288,7 +289,8 @@ def random_handovers(rng):
             if step == "see":
                 who = after
             elif rng.random() < 0.2:
-                yield rng.choice(["syncthreads", "syncthreads", "syncwarp"]), None, 0
+                for _ in range(rng.randint(1, 3)):
+                    yield rng.choice(["syncthreads", *["syncwarp"] * 3]), None, rng.choice(TEAMS)
                 who = who[0], rng.choice(THREADS)
             if step == "fence" and rng.random() < 0.1:
                 step = "block fence"
@@ -306,7 +308,8 @@ def has_race(steps):
         if step.startswith("sync"):
             before = copy.deepcopy(state)
             for (b, t), (c, u) in itertools.product(everyone, everyone):
-                if b == c and (step == "syncthreads" or t // 32 == u // 32):
+                mates = t // 32 == u // 32 and flag >> t % 32 & flag >> u % 32 & 1
+                if b == c and (step == "syncthreads" or mates):
                     for name, known in before[c, u].items():
                         state[b, t][name] |= known
             continue
@@ -336,6 +339,9 @@ def test_random_handovers_are_judged_as_by_definition(seed):
     steps, lines = list(random_handovers(random.Random(seed))), []
     for number, (step, who, flag) in enumerate(steps):
         test = f"(cuda.blockIdx.x, t) == {who}" if who else "True"
-        code = STEPS.get(step, f"cuda.{step}()").format(number=number + 1, flag=flag)
+        if step == "syncwarp":
+            test = f"{flag} >> cuda.laneid & 1"
+        count = sum(s in ("signal", "see") and f == flag for s, _, f in steps[:number])
+        code = STEPS.get(step, f"cuda.{step}()").format(number=number + 1, flag=flag, count=count)
         lines.append(f"if {test}:\n    {code}")
     assert kinds(run("\n".join(lines), 3, 64)[0]) == ["race"] * has_race(steps)

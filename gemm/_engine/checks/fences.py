@@ -2,19 +2,21 @@
 
 For each cell and line this remembers a few accesses, as times of `happens_before`: the latest, and
 the latest by another thread, warp and block. They are the least likely to have been handed over.
+Where that sample leaves a doubt, the line is `crowded`, and the second run logs all its accesses.
 """
 
 from bisect import bisect_right
+from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
 
-from gemm._engine.checks.happens_before import BLOCK, NO_ELEMENT, ONE_WARP, HappensBefore
+from gemm._engine.checks.access_log import AccessLog, spans
+from gemm._engine.checks.happens_before import BLOCK, NO_ELEMENT, HappensBefore
 from gemm._engine.checks.race_wording import Accessor, Party
 from gemm._engine.checks.shadow import Cells, Shadow, cells_of, written_bits
-from gemm._engine.frontend.control_dependence import tested_atomics
+from gemm._engine.frontend.control_dependence import flag_buffers, tested_atomics
 from gemm._engine.frontend.program import Program
-from gemm._engine.run.capacity import MAX_THREADS
 from gemm._engine.run.events import MemoryAccess, Observer
 from gemm._engine.run.lanes import Batch, Launch, Mask, Value
 from gemm._engine.run.memory import Buffer
@@ -41,26 +43,28 @@ def only_atomic(program: Program) -> set[Buffer]:
 
 
 class Handovers(Observer):
-    def __init__(self, launch: Launch, program: Program) -> None:
+    def __init__(self, launch: Launch, program: Program, logged: Container[Accessor]) -> None:
         self._threads, self._tested = launch.threads, tested_atomics(program)
         by_warp = "syncwarp" in program.features
-        self._order = HappensBefore(launch.threads, by_warp)
+        self._order = HappensBefore(launch.threads, by_warp, bool(logged))
         self._sizes = (1, WARP, launch.threads) if by_warp else (1, launch.threads)
-        every = (i for block in program.blocks for i in block.everything)
-        flags = {array.buffer for i in every if i.site in self._tested for array in i.stores}
-        self._flags = {buffer: number for number, buffer in enumerate(flags)}
-        self._raceless = only_atomic(program)
+        self._flags = {buffer: number for number, buffer in enumerate(flag_buffers(program))}
+        self._raceless, self._logged = only_atomic(program), logged
         self._shadows: dict[Buffer, Shadow] = {}
         self._accessors: dict[Buffer, dict[Accessor, None]] = {}
+        self._logs: dict[tuple[Shadow, Accessor], AccessLog] = {}
         self._first_read: dict[Buffer, int] = {}
         self._phases: list[tuple[int, np.ndarray, np.ndarray]] = []  # (from when, blocks, phases)
         self.conflicts: dict[tuple[Accessor, Accessor], Conflict] = {}
         self.followed: set[Buffer] = set()  # those in which a handover may have had a say
+        self.crowded: set[Accessor] = set()
+        self.first_giver: int | None = None  # the first thread whose access had to be handed over
 
     def start(self, batch: Batch) -> None:
         super().start(batch)
         self._order.start(batch)
         self._shadows = {key: shadow for key, shadow in self._shadows.items() if not shadow.shared}
+        self._logs = {key: log for key, log in self._logs.items() if not key[0].shared}
         self._order.tick()
         self._phases.append((self._order.now, batch.numbers, batch.phase))
 
@@ -69,10 +73,10 @@ class Handovers(Observer):
         self._phases.append((self._order.now, self.batch.numbers, self.batch.phase))
 
     def grid_barrier(self) -> None:
-        self._shadows, self._first_read = {}, {}
+        self._shadows, self._logs, self._first_read = {}, {}, {}
 
     def syncwarp(self, members: Value, mask: Mask) -> None:
-        self._order.meet(mask, ONE_WARP)
+        self._order.syncwarp(members, mask)
 
     def fence(self, mask: Mask, whole_grid: bool) -> None:
         self._order.fence(mask, whole_grid)
@@ -115,27 +119,77 @@ class Handovers(Observer):
         if access.action == "read":
             self._first_read.setdefault(buffer, order.now)
 
-        times, owner = order.now + order.numbers[lanes], shadow.table("owner", np.int32)
+        times, owner = order.now + order.turns[lanes], shadow.table("owner", np.int32)
         owner[cells.key[::-1]] = np.arange(len(lanes))[::-1]
         first = owner[cells.key]  # the first lane at each lane's cell
+        changed = shadow.table("changed")
+        settled = changed[cells.key]  # the write of that time stands for all before it
         if access.action == "write":
             values = written_bits(access, self.batch)
             memory = buffer.typed(values.dtype).reshape(shadow.rows, -1)
             changes = memory[cells.row if shared else 0, cells.cell] != values
-            changed = shadow.table("changed")
             changed[cells.key[changes]] = order.now
             clashes = np.flatnonzero((values != values[first]) & (lanes != lanes[first]))
             if len(clashes) and (accessor, accessor) not in self.conflicts:
                 self._add(access, accessor, times[first[clashes]], clashes, stale=False)
         for other in accessors:
-            if other.action != access.action or other.action == "write":
-                earlier = np.stack([shadow.table((other, s))[cells.key] for s in (0, *self._sizes)])
-                if other.action == access.action:  # equal values excuse two writes
-                    earlier[earlier >= changed[cells.key]] = 0
-                slots, places = earlier.nonzero()
-                if len(places):
-                    self._compare(access, other, earlier[slots, places], places, lanes[places])
-        self._remember(shadow, accessor, cells.key, times, times[first])
+            if other.action == access.action != "write":
+                continue
+            if (shadow, other) in self._logs:
+                self._compare_with_log(access, shadow, other, lanes)
+                continue
+            earlier = np.stack([shadow.table((other, s))[cells.key] for s in (0, *self._sizes)])
+            if other.action == access.action:  # equal values excuse two writes
+                earlier[earlier >= changed[cells.key]] = 0
+            earlier[1:] *= earlier[1:] >= settled
+            slots, places = earlier.nonzero()
+            if len(places):
+                doubt = self._compare(access, other, earlier[slots, places], places, lanes[places])
+                if doubt and slots.any():
+                    self.crowded.add(other)
+        if accessor in self._logged:
+            self._logs.setdefault((shadow, accessor), AccessLog()).add(cells.key, times)
+        else:
+            self._remember(shadow, accessor, cells.key, times, times[first])
+
+    def _compare_with_log(
+        self, access: MemoryAccess, shadow: Shadow, by: Accessor, lanes: np.ndarray
+    ) -> None:
+        """Compare each lane with every logged access to its cell."""
+        order, log, keys = self._order, self._logs[shadow, by], access.cells.key
+        ranked = keys.argsort()
+        distinct, starts, counts = np.unique(keys[ranked], return_index=True, return_counts=True)
+        cells, times, lengths, told, since = log.runs()
+        at = np.asarray(distinct.searchsorted(cells)) % len(distinct)
+        hit = distinct[at] == cells
+        if by.action == access.action:
+            hit &= times < shadow.table("changed")[cells]
+
+        # Pairs can be far too many. But mostly all the lanes at a cell have heard from one flag.
+        fenced = access.action == "read" and not shadow.shared
+        fenced &= times[hit].max(initial=0) > self._first_read.get(by.array.buffer, order.now)
+        flags, until = order.heard_by_all(lanes[ranked], starts, fenced)
+        asked = np.flatnonzero(hit & ~((told == flags[at]) & (since > 0) & (since <= until[at])))
+        asked = asked[until[at[asked]].argsort()]  # a time has one flag
+        told[asked], since[asked] = flags[at[asked]], until[at[asked]]
+        for which, earlier in spans(times[asked], lengths[asked]):
+            runs = asked[which]
+            known = earlier < since[runs]
+            for part in np.split(np.arange(len(runs)), np.flatnonzero(np.diff(since[runs])) + 1):
+                if len(part := part[known[part]]):
+                    point = told.item(runs[part[0]]), since.item(runs[part[0]])
+                    known[part] = order.known_to_element(*point, earlier[part], shadow.shared)
+            runs, earlier = runs[~known], earlier[~known]
+            since[runs] = 0
+            for pair, rank in spans(starts[at[runs]], counts[at[runs]]):
+                if (
+                    by,
+                    Accessor(access.site, access.array, access.action, False),
+                ) in self.conflicts:
+                    break
+                self._compare(access, by, earlier[pair], ranked[rank], lanes[ranked[rank]])
+        if access.action == "write":  # from now on it stands for them
+            log.keep(~hit)
 
     def _compare(
         self,
@@ -144,24 +198,29 @@ class Handovers(Observer):
         earlier: np.ndarray,
         places: np.ndarray,
         lanes: np.ndarray,
-    ) -> None:
-        """Report the `earlier` accesses that are not ordered before those of `lanes`."""
+    ) -> bool:
+        """Report the `earlier` accesses that are not ordered before those of `lanes`.
+
+        Say whether it took more than barriers to tell.
+        """
         order, buffer, numbers = self._order, access.array.buffer, self._order.numbers[lanes]
         apart = self._group(earlier, self._threads) != numbers // self._threads
         open_ = (earlier > order.met[BLOCK, lanes]) & (self._group(earlier, 1) != numbers)
+        doubt = bool((open_ | apart).any())
         if len(self._sizes) > 2:
-            strangers = self._group(earlier, WARP) != self._group(numbers, WARP)
-            open_ &= strangers | (earlier > order.met[ONE_WARP, lanes])
+            open_ &= ~order.met_in_warp(earlier, lanes)
         open_ &= ~apart & ~self.batch.diverged[lanes // self._threads]
         accessor = Accessor(access.site, access.array, access.action, False)
         known = self.conflicts.get((by, accessor))
         if known and known.first.block != known.second.block:
-            return
+            return doubt
         # A race between blocks makes the better example, because a barrier would not cure it.
         asked = apart.nonzero()[0] if known else np.append(apart.nonzero(), open_.nonzero())
         if not len(asked):
-            return
+            return doubt
         earlier, places, lanes = earlier[asked], places[asked], lanes[asked]
+        if self.first_giver is None:
+            self.first_giver = order.thread_of(earlier.item(0))
         elements = np.full(len(asked), NO_ELEMENT)
         if by.action == "atomic" and buffer in self._flags:
             elements = self._elements(access, access.cells)[places]
@@ -172,10 +231,11 @@ class Handovers(Observer):
             without_fence = (part[racing] for part in (earlier, lanes, elements, cached & False))
             stale = not len(order.unordered(*without_fence))
             self._add(access, by, earlier[racing], places[racing], stale)
+        return doubt
 
-    def _group(self, times: np.ndarray, size: int) -> np.ndarray:
+    def _group(self, times: np.ndarray, size: int) -> Value:
         """A number for the thread, warp or block that made each access."""
-        numbers = times & MAX_THREADS - 1
+        numbers = self._order.thread_of(times)
         if size in (1, self._threads):
             return numbers // size
         return numbers - numbers % self._threads % size
@@ -202,14 +262,14 @@ class Handovers(Observer):
         stale: bool,
     ) -> None:
         accessor, cells = Accessor(access.site, access.array, access.action, False), access.cells
-        number = self._order.numbers.item(
+        turn = self._order.turns.item(
             cells.row[places[0]] * self._threads + cells.thread[places[0]]
         )
-        parties = self._party(by, earlier.item(0)), self._party(accessor, self._order.now + number)
+        parties = self._party(by, earlier.item(0)), self._party(accessor, self._order.now + turn)
         self.conflicts[by, accessor] = Conflict(*parties, cells.cell[places], stale)
 
     def _party(self, accessor: Accessor, time: int) -> Party:
-        block, thread = divmod(time % MAX_THREADS, self._threads)
+        block, thread = divmod(self._order.thread_of(time), self._threads)
         index = bisect_right(self._phases, time, key=lambda entry: entry[0]) - 1
         _, blocks, phases = self._phases[index]
         row = blocks.searchsorted(block) if len(phases) > 1 else 0

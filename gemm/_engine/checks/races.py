@@ -1,5 +1,6 @@
 """`race`: two threads use one element, at least one changes it, and nothing orders them."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,10 +42,10 @@ class _Race:
 
 
 class RaceCheck(Check):
-    def __init__(self, launch: Launch, program: Program) -> None:
+    def __init__(self, launch: Launch, program: Program, logged: Container[Accessor]) -> None:
         super().__init__(launch)
         self._features = features = set(program.features)
-        self._handovers = Handovers(launch, program) if has_handovers(program) else None
+        self.handovers = Handovers(launch, program, logged) if has_handovers(program) else None
         self._raceless = only_atomic(program)
         if tested_atomics(program):
             features.add("tested atomic")
@@ -58,8 +59,8 @@ class RaceCheck(Check):
         super().start(batch)
         self._shadows = {key: shadow for key, shadow in self._shadows.items() if not shadow.shared}
         self._in_warp = ordering.WithinWarp(batch) if "syncwarp" in self._features else None
-        if self._handovers:
-            self._handovers.start(batch)
+        if self.handovers:
+            self.handovers.start(batch)
 
     def finish(self) -> None:
         self._time += (int(self.batch.phase.max()) + 1) * self.batch.blocks
@@ -67,33 +68,33 @@ class RaceCheck(Check):
     def barrier(self, site: Site, blocks: Mask) -> None:
         if self._in_warp:
             self._in_warp.barrier(blocks)
-        if self._handovers:
-            self._handovers.barrier(site, blocks)
+        if self.handovers:
+            self.handovers.barrier(site, blocks)
 
     def syncwarp(self, members: Value, mask: Mask) -> None:
         if self._in_warp:
             self._in_warp.syncwarp(members, mask)
-        if self._handovers:
-            self._handovers.syncwarp(members, mask)
+        if self.handovers:
+            self.handovers.syncwarp(members, mask)
 
     def fence(self, mask: Mask, whole_grid: bool) -> None:
-        if self._handovers:
-            self._handovers.fence(mask, whole_grid)
+        if self.handovers:
+            self.handovers.fence(mask, whole_grid)
 
     def grid_barrier(self) -> None:
         """Nothing before it races with anything after it, so settle what there is."""
         for buffer in [buffer for buffer, shadow in self._shadows.items() if not shadow.shared]:
             self._add_races_between_blocks(buffer, self._shadows[buffer])
             self._shadows[buffer] = Shadow(buffer, False)
-        if self._handovers:
-            self._handovers.grid_barrier()
+        if self.handovers:
+            self.handovers.grid_barrier()
 
     def overtaken(self, buffer: Buffer) -> np.ndarray:
         """By (row, cell) of this batch: whether a read there raced with a write that came later."""
         shadow = self._shadows.get(buffer)
         return (
             shadow.table("overtaken", bool).reshape(shadow.rows, -1)
-            if shadow and not (self._handovers and self._handovers.clears(buffer))
+            if shadow and not (self.handovers and self.handovers.clears(buffer))
             else np.zeros(1, bool)
         )
 
@@ -107,9 +108,9 @@ class RaceCheck(Check):
     def access(self, access: MemoryAccess) -> None:
         if not self.watches(array := access.array):
             return
-        if self._handovers:
-            self._handovers.access(access)
-            if array.space == "global" and array.buffer in self._handovers.followed:
+        if self.handovers:
+            self.handovers.access(access)
+            if array.space == "global" and array.buffer in self.handovers.followed:
                 return
         if array.buffer in self._raceless:
             return
@@ -283,8 +284,8 @@ class RaceCheck(Check):
             if not shadow.shared:
                 self._in_block.forget(shadow)
                 self._add_races_between_blocks(buffer, shadow)
-        if self._handovers:
-            self._excuse_handovers(self._handovers)
+        if self.handovers:
+            self._excuse_handovers(self.handovers)
         found = []
         for (buffer, _), race in self._found.items():
             itemsize = race.first.accessor.array.dtype.itemsize
@@ -294,7 +295,7 @@ class RaceCheck(Check):
                 notes = self._features | {"unfinished copy" if race.unfinished_copy else ""}
                 if race.stale:
                     notes.add("stale")
-                if race.first.block != race.second.block and not self._handovers:
+                if race.first.block != race.second.block and not self.handovers:
                     if ordering.BetweenBlocks.has_one_writer(self._shadows[buffer], race.cell):
                         notes.add("one writer")
                 found.append(describe(self, parties, race.cell * buffer.cell, count, notes))

@@ -158,7 +158,7 @@ class Replay:
         observer.attach(engine.program)
         memory = memory or {b: first.copy() for b, first in self.first.items() if b.writable}
         last = {buffer: buffer.bytes for buffer in memory}
-        size = engine._blocks_at_once(self.launch)  # as the trace did, so that races end alike
+        size = engine.blocks_at_once(self.launch)  # as the trace did, so that races end alike
         try:
             for buffer in last:
                 buffer.bytes = memory[buffer]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from gemm._engine.frontend.ir import Opcode
 from gemm._engine.frontend.program import BasicBlock, Instruction, Program
 from gemm._engine.frontend.source import Site
 from gemm._engine.run.memory import Buffer
@@ -29,6 +30,30 @@ def tested_atomics(program: Program) -> set[Site]:
     forks = [block for block in program.blocks if len(set(map(_next_deed, block.successors))) > 1]
     instructions, names = control_slice(program, forks)
     return {i.site for i in instructions if i.stores and i.target in names}
+
+
+def uses_an_atomic_result(program: Program) -> bool:
+    every = [i for block in program.blocks for i in block.everything]
+    read = {name for i in every for name in i.reads}
+    return any(i.target in read and i.expr.has(Opcode.ATOMIC) for i in every)
+
+
+def flag_buffers(program: Program) -> list[Buffer]:
+    """Those that hold a lock or a flag."""
+    tested = tested_atomics(program)
+    every = (i for block in program.blocks for i in block.everything if i.site in tested)
+    return list(dict.fromkeys(array.buffer for i in every for array in i.stores))
+
+
+def signalling_blocks(program: Program) -> set[BasicBlock]:
+    """Those with an atomic on a lock or a flag."""
+    flags = flag_buffers(program)
+    return {
+        block
+        for block in program.blocks
+        for i in block.instructions
+        if i.expr.has(Opcode.ATOMIC) and any(array.buffer in flags for array in i.stores)
+    }
 
 
 def waits_for_a_signal(program: Program) -> bool:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from gemm._engine.checks import running_checks
 from gemm._engine.checks.bounds import BoundsCheck
 from gemm._engine.checks.changed_globals import changed_globals
+from gemm._engine.checks.second_run import run_checked
 from gemm._engine.errors import KernelRaised, StepLimitError, TraceError
 from gemm._engine.launching.footprints import Footprints
 from gemm._engine.launching.state import KernelState
@@ -121,17 +121,14 @@ class CheckedLaunch:
         """Each fault's message, and what tells it from others: a message changes with the sizes."""
         if sys.platform == "emscripten":  # elsewhere, memory that is never touched costs nothing
             require_room_for_checks(engine.program.written)
-        checks, ended = running_checks(launch, engine.program), EndRaisingThreads()
-        observers: list[Observer] = [StopAtBadAccess(), *checks]
-        if not self._function.options.debug:
-            observers.append(ended)
-        footprints = Footprints()
+        observers: list[Observer] = [StopAtBadAccess()]
+        ended, footprints = EndRaisingThreads(), Footprints()
+        absorbing = [] if self._function.options.debug else [ended]
         if queued.needs_accesses:
             observers.append(footprints)
         with engine.arguments.restored_on_failure():
-            engine.run(launch, observers, math.inf)
+            _, found = run_checked(engine, launch, math.inf, observers, absorbing)
         # With debug=True, Numba waits to see whether the kernel has raised.
         queued.finish(footprints.accesses(engine.arguments), wait=self._function.options.debug)
         faults = [(place, ENDS_THREAD.format(error)) for place, error in ended.first.items()]
-        found = (one for check in checks for one in check.findings())
         return faults + [((one.kind, one.lines, one.array), one.message) for one in found]

@@ -45,7 +45,9 @@ def atomic(
         places = batch.pick(array.buffer.position(batch, view.dtype, offset), mask)
         before = memory[places]
         array.buffer.save(view.dtype, places)
-        found = _take_turns(name, memory, places, [batch.pick(arg, mask) for arg in args])
+        turns = slice(None, None, -1 if batch.backward else 1)
+        given = [batch.pick(arg, mask)[turns] for arg in args]
+        found = _take_turns(name, memory, places[turns], given)[turns]
         if array.buffer.unwritten:
             array.buffer.unwritten.typed(view.dtype)[places] = 0
         machine.changes += before.tobytes() != memory[places].tobytes()

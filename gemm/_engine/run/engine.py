@@ -2,14 +2,14 @@
 
 import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from types import FunctionType
 from typing import Any, TextIO
 
 import numpy as np
 
-from gemm._engine.errors import TraceError
+from gemm._engine.errors import StepLimitError, TraceError
 from gemm._engine.frontend import ir
 from gemm._engine.frontend.control_dependence import waits_for_a_signal
 from gemm._engine.frontend.inference import Inference
@@ -26,12 +26,18 @@ from gemm._engine.run.memory import SharedBuffer
 from gemm._engine.run.operations import compiled
 from gemm._engine.run.program_cache import ProgramCache
 from gemm._util.progress import Progress
-from gemm.hardware import CARDS, WARP, Card, ceil_div, round_up
+from gemm.hardware import CARDS, Card, round_up
 
 # A batch is as large as these allow. More would only leave the CPU's caches.
 BATCH_LANES = 65_536
 BATCH_SHARED_BYTES = 8 << 20
 BATCH_LOCAL_BYTES = 64 << 20
+
+NOT_RESIDENT = (
+    "Blocks that wait for each other must all be on the GPU at once. Even an H100 holds only {0:,} "
+    "blocks of {1.threads} threads, not {1.blocks:,}. Launch fewer, and let each thread loop over "
+    "several elements."
+)
 
 
 def kernel_function(kernel: Any) -> Function:
@@ -42,18 +48,6 @@ def kernel_function(kernel: Any) -> Function:
             "Write gemm.trace(kernel)[grid, block](...)."
         )
     return function
-
-
-def _require_resident(launch: Launch) -> None:
-    """Blocks that wait for each other must all be on the GPU at once."""
-    card = CARDS["H100"]
-    each = min(card.sm.warps // ceil_div(launch.threads, WARP), card.sm.blocks)
-    if launch.blocks > (most := card.multiprocessors * each):
-        raise TraceError(
-            "a kernel with a grid-wide sync needs all its blocks on the GPU at once. Even an H100 "
-            f"holds only {most:,} blocks of {launch.threads} threads, not "
-            f"{launch.blocks:,}. Launch fewer, and let each thread loop over several elements."
-        )
 
 
 class Engine:
@@ -107,7 +101,12 @@ class Engine:
                 array.address = round_up(self.static_shared_bytes, array.alignment)
                 self.static_shared_bytes = array.address + buffer.size
 
-    def _blocks_at_once(self, launch: Launch) -> int:
+    def _resident_blocks(self, launch: Launch) -> int:
+        """How many an H100 holds at once, if registers are no limit."""
+        card, shared = CARDS["H100"], self.static_shared_bytes + launch.shared_bytes
+        return card.multiprocessors * min(card.blocks_allowed(launch.threads, 1, shared).values())
+
+    def blocks_at_once(self, launch: Launch) -> int:
         if "grid sync" in self.program.features:
             return launch.blocks
         local = sum(array.buffer.size for array in self.arrays if array.space == "local")
@@ -116,10 +115,10 @@ class Engine:
         most = min(lanes // launch.threads, BATCH_SHARED_BYTES // max(shared, 1))
         if "syncwarp" in self.program.features:  # the race check keeps 32 times as much for these
             most //= 8
-        # Blocks that wait for each other must run together. No GPU holds more than this at once.
-        resident = launch.blocks * launch.threads <= 8 * BATCH_LANES
-        if most < launch.blocks and resident and waits_for_a_signal(self.program):
-            return launch.blocks
+        # Blocks that wait for each other run together, but only if they can on a GPU.
+        resident = self._resident_blocks(launch)
+        if launch.blocks > min(most, resident) and waits_for_a_signal(self.program):
+            most = launch.blocks if launch.blocks <= resident else min(most, resident)
         return max(most, 1)
 
     def run(
@@ -128,6 +127,7 @@ class Engine:
         observers: Sequence[Observer],
         max_steps: float,
         output: TextIO | None = None,
+        before_results: Callable[[], None] = lambda: None,
     ) -> str:
         """Run every block, and give what was printed. Only a finished run changes the arguments.
 
@@ -136,10 +136,13 @@ class Engine:
         if (threads := launch.blocks * launch.threads) > MAX_THREADS:
             problem = too_many("this launch", threads, "threads", MAX_THREADS)
             raise TraceError(f"{problem} A grid counts blocks, not elements. Trace a smaller one.")
-        if "grid sync" in self.program.features:
-            _require_resident(launch)
+        resident = self._resident_blocks(launch)
+        if "grid sync" in self.program.features and launch.blocks > resident:
+            raise TraceError(
+                f"this kernel has a grid-wide sync. {NOT_RESIDENT.format(resident, launch)}"
+            )
         printed: list[str] = []
-        size = self._blocks_at_once(launch)
+        size = self.blocks_at_once(launch)
         with np.errstate(all="ignore"), Progress(launch.blocks, self.function.name) as progress:
             ahead = self.lookahead(max_steps, progress)
             passing = ahead.passing if max_steps < math.inf else None
@@ -148,11 +151,16 @@ class Engine:
                 machine = Machine(Batch(launch, numbers), observers)
                 try:
                     self.run_batch(machine, max_steps, passing, progress, ahead.will_end)
-                except BaseException:  # what it printed is the best clue to what went wrong
+                except BaseException as error:
+                    stuck = isinstance(error, StepLimitError) and machine.batch.spun
+                    if stuck and launch.blocks > resident and waits_for_a_signal(self.program):
+                        error.args = (f"{error}\n{NOT_RESIDENT.format(resident, launch)}",)
+                    # What it printed is the best clue to what went wrong.
                     print("".join(machine.lines_after(printed)), end="", file=output)
                     raise
                 printed = machine.lines_after(printed)
                 progress.update(machine.batch.blocks)
+        before_results()
         self.arguments.copy_back()
         if printed:
             print("".join(printed), end="", file=output)
@@ -179,6 +187,7 @@ class Engine:
         passing: Passing | None,
         progress: Progress,
         will_end: WillEnd | None = None,
+        evaluator: Callable[..., Evaluator] = Evaluator,
     ) -> None:
         """Run the threads of `machine.mask`."""
 
@@ -197,6 +206,6 @@ class Engine:
             buffer.start(machine.batch)
         for observer in machine.observers:
             observer.start(machine.batch)
-        Evaluator(self.program, machine, max_steps, each_pass, will_end).run(variables)
+        evaluator(self.program, machine, max_steps, each_pass, will_end).run(variables)
         for observer in machine.observers:
             observer.finish()

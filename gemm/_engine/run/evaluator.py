@@ -142,6 +142,8 @@ class Evaluator:
         if self.loops.spins(block, group):
             self.batch.spun = True
             self._fall_behind(group)
+            if top.index in self.spinning:
+                self.loops.forget(top.index)
             self._join(self.spinning, top, group)
         elif self._scalar and (apart := self._scalar.run(block, group)):
             self.loops.ran_apart(block, group, apart.instructions)

@@ -62,7 +62,7 @@ class ThreadGroup:
 class Batch:
     """The blocks that run together: a row for each of `numbers`, which ascend."""
 
-    def __init__(self, launch: Launch, numbers: np.ndarray) -> None:
+    def __init__(self, launch: Launch, numbers: np.ndarray, backward: bool = False) -> None:
         # Large numbers are made from these, and in a browser NumPy's default integer is int32.
         self.launch, self.numbers, self.threads = launch, numbers.astype(np.int64), launch.threads
         self.blocks = blocks = len(numbers)
@@ -72,6 +72,7 @@ class Batch:
         self.lane = self.thread % WARP
         self.phase = np.zeros((1, 1), np.int64)  # barriers that each block has passed
         self.diverged = np.zeros(blocks, bool)  # blocks that have split at a barrier
+        self.backward = backward  # lanes take their turns at an atomic from last to first
         self.spun = False  # some thread has looped while it waited for another
 
     @cached_property

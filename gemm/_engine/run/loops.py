@@ -72,11 +72,12 @@ class LoopWatch:
         self._work: dict[int, int] = {}  # of each `while` loop that is running
         self._snapshot: LoopSnapshot | None = None
         self._next_snapshot = FIRST_CIRCLE
+        self.slack = 1  # times the limits
 
     def spins(self, end: BasicBlock, group: ThreadGroup) -> bool:
         """The group is going round. Say whether it should give way; raise if it never ends."""
         top, machine = end.successors[0], self._machine
-        if group.steps > self._max_steps:
+        if group.steps > self._max_steps * self.slack:
             raise self.endless(self._busiest(top.index, group.steps))
         if end.unrolled and top.index not in self._last_step:
             self._limit_unrolling(top.index, group)
@@ -140,7 +141,7 @@ class LoopWatch:
             if now < LOOK_AHEAD_AT or now.bit_length() == before.bit_length():
                 continue
             ends = self._will_end and self._will_end(self._machine.batch, group)
-            if not ends and now >= MAX_WORK:
+            if not ends and now >= MAX_WORK * self.slack:
                 assert end.loop
                 raise end.loop.error(TOO_LONG, StepLimitError)
 
@@ -188,6 +189,10 @@ class LoopWatch:
             snapshot.memory = memory
             return False
         return memory == snapshot.memory
+
+    def forget(self, top: int) -> None:
+        """The last pass says nothing of some of the threads that wait in this loop."""
+        del self._passes[top]
 
     def is_stuck(self, top: int) -> bool:
         """Whether another pass would only repeat the last."""

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from gemm._engine.checks import running_checks
 from gemm._engine.checks.changed_globals import changed_globals
 from gemm._engine.checks.compilation import check_compilation
 from gemm._engine.checks.limits import (
@@ -18,6 +17,7 @@ from gemm._engine.checks.limits import (
     is_whole,
 )
 from gemm._engine.checks.precision import check_precision
+from gemm._engine.checks.second_run import run_checked
 from gemm._engine.errors import TraceError
 from gemm._engine.frontend.source import Function
 from gemm._engine.launcher import Launcher
@@ -133,10 +133,8 @@ class TracedKernel(Launcher[Report]):
         ran, counters, log, printed = not findings, Counters(), Log(self._watch), ""
         if ran:
             require_room_for_checks(engine.program.written)
-            checks = running_checks(launch, engine.program)
             recorder = Recorder(launch, self._watched_block(launch))
-            printed = engine.run(launch, [*checks, counters, recorder], self._max_steps)
-            findings = [finding for check in checks for finding in check.findings()]
+            printed, findings = run_checked(engine, launch, self._max_steps, [counters, recorder])
             findings += check_precision(engine.program)
             log = recorder.finished_log()
         return _report(engine, launch, ran, findings, counters, log, printed)
