@@ -105,7 +105,7 @@ BODIES = {
         h, j = 5381, 0
         while j < 40:
             h, j = h * 31 + k[j] + (k[j] << 3), j + 1
-        h = (h << 5) + h + t
+        _, h = x, (h << 5) + h + t
         if h < 0 or h >= 64:
             h %= 64
         out[i] = x[h] + k[i] ** 41 % 9 + factorial(t + 15) % 11 + h**2

@@ -8,6 +8,7 @@ from typing import Any
 from gemm._engine.cuda_cpp.arithmetic import assigned, exactly
 from gemm._engine.cuda_cpp.code import CppExpr, Effect, Linear, made
 from gemm._engine.cuda_cpp.layout import CppStatement
+from gemm._engine.cuda_cpp.ranges import ANY, Range
 from gemm._engine.cuda_cpp.unit import TranslationUnit
 from gemm._engine.cuda_cpp.variables import (
     TOKEN,
@@ -27,6 +28,13 @@ def braced(items: tuple[CppExpr, ...], dtype: Any) -> CppExpr:
     if isinstance(items, ArrayItems) and items.variable.dtype == dtype:
         return CppExpr(items.variable.token)
     return made(f"{{{', '.join(exactly(item, dtype).text for item in items)}}}", None, *items)
+
+
+def given_to(variable: Variable, value: Any) -> CppExpr:
+    """As the value of this variable or parameter."""
+    if variable.length:
+        return braced(value, variable.dtype)
+    return assigned(value, variable.dtype) if variable.extents is None else value
 
 
 class Builder:
@@ -62,6 +70,12 @@ class Builder:
             self.unit.register(*members(self._kept[key]), lasting=True)
         return self._kept[key]
 
+    def scratch(self, name: str, dtype: Any, length: int = 0, span: Range = ANY) -> Variable:
+        """A variable for this pass alone."""
+        self.unit.register(variable := Variable(name, dtype, length=length, exact=True))
+        variable.include(*span)
+        return variable
+
     def mentions(self, text: str, owners: Collection[str]) -> bool:
         return any(self.unit.variables[token].owner in owners for token in TOKEN.findall(text))
 
@@ -87,13 +101,9 @@ class Builder:
         self.forget(owners)
 
     def set(self, variable: Variable, value: Any) -> None:
-        if variable.length:
-            items = tuple(assigned(item, variable.dtype) for item in value)
-            whole = braced(tuple(value[:]), variable.dtype)
-            self.emit(variable.token, value=whole, target=variable, items=items)
-        else:
-            value = assigned(value, variable.dtype) if variable.extents is None else value
-            self.emit(variable.token, value=value, target=variable)
+        items = [assigned(item, variable.dtype) for item in value] if variable.length else []
+        value = given_to(variable, tuple(value) if items else value)
+        self.emit(variable.token, value=value, target=variable, items=items)
 
     def hold(self, key: Hashable, name: str, value: Any, kind: Type) -> Any:
         """Work a value out now, and give the variables that have it."""
@@ -101,18 +111,13 @@ class Builder:
             return value
         held = self.storage(key, name, kind)
         self.assign(held, value, kind)
-        return (
-            value_of(held).within(value.low, value.high)
-            if isinstance(value, CppExpr)
-            else value_of(held)
-        )
+        kept = value_of(held)
+        return kept.within(value.low, value.high) if isinstance(value, CppExpr) else kept
 
     def simple(self, name: str, value: CppExpr) -> CppExpr:
         """The same number, in a form that is fit to repeat."""
         if TOKEN.fullmatch(value.text) or value.value is not None:
             return value
-        variable = Variable(name, value.dtype, exact=True)
-        variable.include(value.low, value.high)
-        self.unit.register(variable)
+        variable = self.scratch(name, value.dtype, span=(value.low, value.high))
         self.set(variable, replace(value, uncast=None))
         return variable.read()

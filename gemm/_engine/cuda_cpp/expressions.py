@@ -69,16 +69,10 @@ class Expressions:
         self.destinations: dict[int, tuple[Any, Type]] = {}  # by call: where its results go
         self.operations = OperationPrinter(self.out, self.function, self.results)
 
-    def op(self, node: Any, data: Any) -> TypedOp | None:
+    def op(self, node: Any, rule: str) -> TypedOp | None:
         """The last that applies this rule there, unless the compiler has dropped it."""
-        return next(
-            (
-                one
-                for one in self.by_node[node][::-1]
-                if one.op.data is data or (isinstance(one.op.data, str) and one.op.data == data)
-            ),
-            None,
-        )
+        named = (one for one in self.by_node[node][::-1] if isinstance(one.op.data, str))
+        return next((one for one in named if one.op.data == rule), None)
 
     def held(self, web: Web) -> Any:
         # An array parameter is the caller's own, so a tuple that changes must come apart.
@@ -114,9 +108,7 @@ class Expressions:
         if name not in self.known:
             first = self.definitions[name][0]
             if self._assignments[name] > 1:
-                if reader and any(
-                    one.name == name and one.item is not None for one in reader.operands
-                ):
+                if reader and any(x.name == name and x.item is not None for x in reader.operands):
                     raise Unsupported("give this tuple a name before unpacking it with *")
                 self.known[name] = self._joined(name, kind)
             else:
@@ -171,14 +163,10 @@ class Expressions:
         if op.args == (RETURNED,):
             passed = [one for one in self.by_node[op.node] if one.op.data == "pass on"]
             given = [one.operands[0] for one in passed]
-            values = [self.read(one.operands[0], one) for one in passed]
-            pairs = zip(values, given, strict=True)
-            values = [
-                self.out.hold((id(typed), i), "value", v, o.type)
-                if effect_of(v) is Effect.WRITES
-                else v
-                for i, (v, o) in enumerate(pairs)
-            ]
+            values = [*map(self.read, given, passed)]
+            for i, value in enumerate(values):
+                if effect_of(value) is Effect.WRITES:
+                    values[i] = self.out.hold((id(typed), i), "value", value, given[i].type)
             return self._call(typed, None, values, given)
         values = self.operands(typed)
         if isinstance(meaning, Specialization):
@@ -226,13 +214,9 @@ class Expressions:
 
     def _named(self, typed: TypedOp) -> str:
         name = ast.unparse(getattr(typed.op.node, "func", typed.op.node)).rpartition(".")[2]
-        return (
-            "loaded"
-            if name.startswith("load")
-            else f"from_{name}"
-            if name.isidentifier()
-            else "items"
-        )
+        if name.startswith("load"):
+            return "loaded"
+        return f"from_{name}" if name.isidentifier() else "items"
 
     # Expressions that branch
 

@@ -179,14 +179,10 @@ __device__ T atomic_update(T* address, Update update) {
 
 def needed_by(text: str) -> list[str]:
     """The includes and the definitions, in the order in which they must stand."""
-
-    def named(code: str) -> set[str]:
-        return words("\n".join(line.partition("//")[0] for line in code.split("\n")))
-
-    names, definitions = named(text), []
+    names, definitions = words(text), []
     for name, definition in reversed(HELPERS.items()):
         if name in names:
             definitions.append(definition)
-            names |= named(definition)
+            names |= words(definition)
     includes = "\n".join(f"#include <{file}>" for file, uses in HEADERS.items() if uses & names)
     return [*filter(None, [includes]), *definitions[::-1]]

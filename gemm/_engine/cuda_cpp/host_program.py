@@ -22,13 +22,13 @@ MOST_FLOATS, MOST_INTEGERS = 2**16, 2**22
 TIMED_LAUNCHES = 10
 
 TOOLS = r"""
-#define CHECK(call)                                                                    \
-    do {                                                                               \
-        cudaError_t status = (call);                                                   \
-        if (status != cudaSuccess) {                                                   \
+#define CHECK(call)                                                                         \
+    do {                                                                                    \
+        cudaError_t status = (call);                                                        \
+        if (status != cudaSuccess) {                                                        \
             fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, cudaGetErrorString(status)); \
-            exit(1);                                                                   \
-        }                                                                              \
+            exit(1);                                                                        \
+        }                                                                                   \
     } while (0)
 
 template <typename T>
@@ -84,12 +84,6 @@ class DeviceBuffer(NamedTuple):
     name: str
     host: str
     values: np.ndarray
-
-
-def _aligned(macro: str) -> str:
-    lines = macro.split("\n")
-    width = max(len(line.rstrip("\\ ")) for line in lines if line.endswith("\\"))
-    return "\n".join(f"{x[:-1].rstrip():{width}} \\" if x.endswith("\\") else x for x in lines)
 
 
 def _contents(buffer: DeviceBuffer, taken: set[str]) -> tuple[list[str], str]:
@@ -194,10 +188,8 @@ def host_program(
         remark(f" {what + ':':9}{' '.join(how.split())}") + "\n" for what, how in commands.items()
     )
     includes = "".join(f"#include <{one}>\n" for one in ("cmath", "cstdio", "cstdlib", "vector"))
-    includes += "".join(
-        f"{x}\n" for x in needed_by(body) if x.startswith("#include") and x not in kernel
-    )
+    includes += "".join(f"{x}\n" for x in needed_by(body) if "#include" in x and x not in kernel)
     declarations = "".join(f"{function.partition(' {')[0]};\n" for function in tables)
-    tools = _aligned(TOOLS) + RANDOM * ("random_values" in body)
+    tools = TOOLS + RANDOM * ("random_values" in body)
     parts = [top, includes, kernel + tools, declarations, f"int main() {{\n{body}}}\n"]
     return "\n".join([*filter(None, parts), *(f"{function}\n" for function in tables)])

@@ -64,17 +64,13 @@ class PtxWriter:
         if not isinstance(value, tuple):
             self._parameters[given.place] = f"{kind} {name}", assigned(value, dtype)
             return [name]
-        self._parameters[given.place] = (
-            f"const {kind} (&{name})[{len(value)}]",
-            braced(value, dtype),
-        )
+        declaration = f"const {kind} (&{name})[{len(value)}]"
+        self._parameters[given.place] = declaration, braced(value, dtype)
         return [f"{name}[{place}]" for place in range(len(value))]
 
     def _pointer(self, array: IntrinsicArgument, index: IntrinsicArgument) -> str:
-        view, indices = (
-            array.value,
-            index.value if isinstance(index.value, tuple) else [index.value],
-        )
+        view = array.value
+        indices = index.value if isinstance(index.value, tuple) else [index.value]
         if written := bool(origins(array.type) & self._writes):
             view.mark_written()
         declaration = f"{'const ' * (not written)}{type_name(view.dtype)}* {array.name}"

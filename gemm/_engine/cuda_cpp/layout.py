@@ -60,7 +60,8 @@ def identifier(name: str, taken: Collection[str]) -> str:
 
 
 def words(text: str) -> set[str]:
-    return set(WORD.findall(STRING.sub("", text)))
+    """The names in some code, but not those in its strings and comments."""
+    return set(WORD.findall(re.sub(f"{STRING.pattern}|//.*", "", text)))
 
 
 def remark(text: str) -> str:

@@ -4,7 +4,7 @@ import ast
 from itertools import count
 from typing import Any, NamedTuple
 
-from gemm._engine.cuda_cpp.arithmetic import cast, choose, compare
+from gemm._engine.cuda_cpp.arithmetic import cast, compare, select
 from gemm._engine.cuda_cpp.code import ONE, ZERO, CppExpr, Linear, fits
 from gemm._engine.cuda_cpp.expressions import Expressions
 from gemm._engine.cuda_cpp.ranges import MAX_ITERATIONS, at_least, narrowed
@@ -32,13 +32,7 @@ def _counting(values: Expressions, counter: Variable, bounds: list[CppExpr]) -> 
     counter.include(low, high, values.out.unit.turn)
     now = counter.read()
     up, down = compare("<", now, stop), compare(">", now, stop)
-    test = (
-        up
-        if step.low >= 0
-        else down
-        if step.high <= 0
-        else choose(compare(">", step, ZERO), up, down)
-    )
+    test = up if step.low >= 0 else select(compare(">", step, ZERO), up, down)
     if step.value is not None and step.value < 0:
         advance = f"--{now}" if step.value == -1 else f"{now} -= {-step.value}"
     else:
@@ -70,8 +64,9 @@ def loop_head(values: Expressions, node: ast.For, changed: set[str]) -> LoopHead
     ops = [op for block in code.blocks for op in block.ops if op.node is node and op.kind == "jump"]
     outlives = code.live[ops[0].data[0].index] | code.live[ops[-1].data[0].index]
     own = isinstance(node.target, ast.Name) and name not in changed and name not in outlives
-    dtype = item.meaning.type.dtype if item and key in (range, unrolled) else INT64
-    if key is range or key is unrolled:
+    counts = key is range or key is unrolled
+    dtype = item.meaning.type.dtype if item and counts else INT64
+    if counts:
         given = [cast(cast(bound, dtype), INT64) for bound in values.operands(made[0])]
         start, stop, step = (ZERO, *given, ONE) if len(given) == 1 else (*given, ONE)[:3]
         bounds = [start, fixed(f"{name}_stop", stop, integer), fixed(f"{name}_step", step, integer)]
@@ -99,10 +94,9 @@ def loop_head(values: Expressions, node: ast.For, changed: set[str]) -> LoopHead
             at_least(counter.read(), start) if step.low >= 0 else at_least(start, counter.read())
         )
     now = narrowed(counter.read(), facts)
-    if key is range or key is unrolled:
-        if item:
-            values.known[item.op.target] = cast(now, dtype)
-    else:
+    if not counts:
         values.known[position] = now
+    elif item:
+        values.known[item.op.target] = cast(now, dtype)
     pragma = "#pragma unroll\n" * (key is unrolled)
     return LoopHead(pragma + text, counter, facts, own and fits(now.low, now.high, dtype))

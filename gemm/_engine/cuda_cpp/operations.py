@@ -38,7 +38,7 @@ from gemm._engine.cuda_cpp.code import (
 )
 from gemm._engine.cuda_cpp.inline_ptx import PtxWriter
 from gemm._engine.cuda_cpp.layout import CppStatement
-from gemm._engine.cuda_cpp.ranges import narrowed
+from gemm._engine.cuda_cpp.ranges import ANY, narrowed
 from gemm._engine.cuda_cpp.variables import TOKEN, ArrayItems, Variable, value_of
 from gemm._engine.cuda_cpp.views import PointerView
 from gemm._engine.errors import Unsupported
@@ -197,7 +197,8 @@ class OperationPrinter:
             case Opcode.INTRINSIC:
                 return self._intrinsic(detail, args)
             case Opcode.ARRAY:
-                return self.declared.get(detail) or self._declare(detail)
+                self.declared[detail] = self.declared.get(detail) or self._declare(detail)
+                return self.declared[detail]
             case _ if args and isinstance(args[0], PointerView):
                 return self._of_array(node, *args)
             case _:
@@ -213,14 +214,9 @@ class OperationPrinter:
         else:
             self._do("end_thread")
 
-    def _scratch(self, name: str, dtype: np.dtype, length: int = 0) -> Variable:
-        variable = Variable(name, dtype, length=length, exact=True)
-        variable.include(*((-(2**64), 2**64) if is_integer(dtype) else (0, 0)))
-        self._out.unit.register(variable)
-        return variable
-
     def _two_parts(self, name: str, x: CppExpr) -> tuple[CppExpr, CppExpr]:
-        second = self._scratch(*(("integral", x.dtype) if name == "modf" else ("exponent", INT32)))
+        part = ("integral", x.dtype) if name == "modf" else ("exponent", INT32)
+        second = self._out.scratch(*part)
         first = call(name + "f" * (x.dtype == FLOAT32), x.dtype, x, address_of(second.read()))
         return self._out.simple("fraction", replace(first, effect=WRITES)), second.read()
 
@@ -242,17 +238,14 @@ class OperationPrinter:
             return items.variable
         wide = (t for t in (INT32, INT64, UINT64) if all(fits(x.low, x.high, t) for x in items))
         dtype = next(wide) if is_integer(items[0].dtype) else items[0].dtype
-        self._out.set(variable := self._scratch(name, dtype, len(items)), items)
+        self._out.set(variable := self._out.scratch(name, dtype, len(items)), items)
         return variable
 
     def _declare(self, array: Array) -> PointerView:
         out, shape = self._out, tuple(map(whole, array.shape))
         if array.space == "constant":
             base = out.unit.constant_array(array)
-            self.declared[array] = PointerView(
-                base, array.dtype, shape, views.packed_strides(shape)
-            )
-            return self.declared[array]
+            return PointerView(base, array.dtype, shape, views.packed_strides(shape))
         given = self._operands[0] if isinstance(self._operands[0], tuple) else [self._operands[0]]
         pairs = zip(given, shape, strict=True)  # TILE rather than 16
         shape = tuple(number if TOKEN.search(named.text) else named for named, number in pairs)
@@ -271,10 +264,7 @@ class OperationPrinter:
         text = " ".join([*words, type_name(array.dtype), f"{variable.token}{sizes};"])
         out.outermost.append(CppStatement(text, out.line, declares=variable))
         strides, nested = views.packed_strides(shape), len(shape) > 1
-        self.declared[array] = PointerView(
-            CppExpr(variable.token), array.dtype, shape, strides, ZERO, nested
-        )
-        return self.declared[array]
+        return PointerView(CppExpr(variable.token), array.dtype, shape, strides, ZERO, nested)
 
     def _of_array(self, node: Expr, view: PointerView, *args: Any) -> Any:
         hint = self._key.removeprefix("cuda.") if self._key[:7] in ("cuda.ld", "cuda.st") else ""
@@ -333,7 +323,7 @@ class OperationPrinter:
             return call(name, dtype, members, value, assigned(args[2], INT32), effect=Effect.READS)
         if "any" in name:
             return cast(call(name, UINT32, members, value, effect=Effect.READS), INT32)
-        alike = self._scratch("alike", INT32).read()
+        alike = self._out.scratch("alike", INT32).read()
         peers = call(name, UINT32, members, value, address_of(alike), effect=WRITES)
         return self._out.simple("peers", cast(peers, INT32)), alike.within(0, 1)
 
@@ -354,7 +344,7 @@ class OperationPrinter:
                 return self._do(name + constants, *given)
             return call(name + constants, result, *given, effect=WRITES)
         held = self._results(typed, typed.meaning.type, given)
-        held.include(-(2**64), 2**64)
+        held.include(*ANY)
         effect = WRITES if typed.meaning.writes else Effect.READS
         self._out.emit(f"{call(name + constants, None, *given, held.read())};", effect)
         return value_of(held)

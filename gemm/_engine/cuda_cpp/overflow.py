@@ -76,14 +76,13 @@ class IndexArithmetic:
             return
         if key == "tuple" and len(values) == len(given):
             self._tuples[result] = values
+        items = self._tuples.get(values[0]) if values else None
         if key in PASSING_ON:
             sources[result].update(values)
-        elif key == "unpack" and values[0] in self._tuples:
-            self._tuples[result] = self._tuples[values[0]]
-        elif (
-            key == "getitem" and values[0] in self._tuples and getattr(given[1].type, "literal", 0)
-        ):
-            sources[result].add(self._tuples[values[0]][given[1].type.value])
+        elif key == "unpack" and items:
+            self._tuples[result] = items
+        elif key == "getitem" and items and getattr(given[1].type, "literal", False):
+            sources[result].add(items[given[1].type.value])
         elif key in (op.floordiv, op.mod, divmod):
             sources[result if key is op.floordiv else REDUCED].update(values[:1])
             for value in (result, *values[:1]):
@@ -96,5 +95,5 @@ class IndexArithmetic:
         elif key is range:
             sources[INDEX].update(values)
         for array, index in pairwise(given):
-            if isinstance(array.type, ArrayType):
+            if isinstance(array.type, ArrayType) and key != "tuple":
                 sources[INDEX].update(self._values(typed, index))

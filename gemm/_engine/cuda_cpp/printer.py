@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gemm._engine.cuda_cpp import helpers
-from gemm._engine.cuda_cpp.arithmetic import assigned
-from gemm._engine.cuda_cpp.builder import Builder, braced
+from gemm._engine.cuda_cpp.builder import Builder, given_to
 from gemm._engine.cuda_cpp.code import CppExpr, Effect, call, limits, type_name
 from gemm._engine.cuda_cpp.expressions import Expressions
 from gemm._engine.cuda_cpp.layout import CppLine, Scopes, prune, remark, words, wrapped
@@ -88,22 +87,13 @@ class FunctionPrinter:
         values = [*map(self._values.converted, values, (one.type for one in given), wanted)]
         matched(callee.given, values, turn)
         callee.print()
-        args = [
-            braced(value, variable.dtype)
-            if variable.length
-            else value
-            if variable.extents is not None
-            else assigned(value, variable.dtype)
-            for variable, value in matched(callee.given, values, turn)
-            if callee._takes(variable)
-        ]
+        args = [given_to(*p) for p in matched(callee.given, values, turn) if callee._takes(p[0])]
         effect, kind = callee.out.effect if function else Effect.WRITES, callee.function.result
         self.out.effect = max(self.out.effect, effect)
         if isinstance(kind, Number):
             result = callee.result.read()
-            return call(callee.name, result.dtype, *args, effect=effect).within(
-                result.low, result.high
-            )
+            called = call(callee.name, result.dtype, *args, effect=effect)
+            return called.within(result.low, result.high)
         held = self._values.results(typed, kind, args)
         for variable, _ in matched(held, value_of(callee.result), turn):
             args.append(CppExpr(variable.token))
@@ -169,15 +159,12 @@ def print_kernel(kernel: Specialization) -> tuple[FunctionPrinter, list[Section]
         unit.next_turn()
         printer.print()
 
-    def named(section: Section) -> set[str]:
-        return words("\n".join(line.text.partition("//")[0] for line in section.lines))
-
     sections: list[Section] = []
     used = {printer.name}
     for function in unit.printed[::-1]:
         if function.name in used:
             sections.insert(0, function.section())
-            used |= named(sections[0])
+            used |= words("\n".join(line.text for line in sections[0].lines))
     constants = "\n".join(text for name, text in unit.constants.items() if name in used)
     before_them = [
         *filter(None, [constants]),

@@ -22,9 +22,7 @@ def _is_sound(function: Specialization) -> bool:
 def _agree(special: Any, general: Any) -> bool:
     """Whether all that the first does has the same types in the second."""
     if not isinstance(special, Specialization) or not isinstance(general, Specialization):
-        return signature(getattr(special, "type", None)) == signature(
-            getattr(general, "type", None)
-        )
+        return len({signature(getattr(one, "type", None)) for one in (special, general)}) == 1
     return special is general or (
         signature(special.result) == signature(general.result)
         and special.blocks.keys() <= general.blocks.keys()
@@ -42,11 +40,9 @@ def _agree(special: Any, general: Any) -> bool:
 def _constants(kind: Type) -> Hashable:
     if isinstance(kind, Composite):
         return tuple(map(_constants, kind.items))
-    return (
-        (repr(kind.value), kind.prunes)
-        if isinstance(kind, Number) and kind.value is not None
-        else None
-    )
+    if isinstance(kind, Number) and kind.value is not None:
+        return repr(kind.value), kind.prunes
+    return None
 
 
 def generalized(function: Specialization) -> tuple[Hashable, Specialization]:

@@ -268,11 +268,8 @@ class Statements:
     def _If(self, node: ast.If) -> bool:
         self._effects(node.test)
         test, comment = self.values.test(node.test), self._beside(node.test.end_lineno or 0)
-        then, otherwise = (
-            partial(self._block, node.body),
-            partial(self._after, node.body, node.orelse),
-        )
-        return self._either(test, comment, then, otherwise)
+        otherwise = partial(self._after, node.body, node.orelse)
+        return self._either(test, comment, partial(self._block, node.body), otherwise)
 
     def _Assert(self, node: ast.Assert) -> bool:
         test, comment = self.values.test(node.test), self._beside(node.end_lineno or 0)
@@ -352,10 +349,9 @@ class Statements:
     def _enter(self, node: ast.For | ast.While) -> Variable | None:
         self.out.forget(_assigned_in(node))
         breaks = any(isinstance(part, ast.Break) for part in ast.walk(node))
-        flag = (
-            self.out.storage((node, "flag"), "completed", TRUTH) if node.orelse and breaks else None
-        )
-        if flag:
+        flag = None
+        if node.orelse and breaks:
+            flag = self.out.storage((node, "flag"), "completed", TRUTH)
             self.out.assign(flag, TRUE, TRUTH)
         self._completed.append(flag)
         return flag

@@ -21,12 +21,8 @@ CONSTANT_BYTES = 16_384  # of one array. All of them together have 64 KiB of con
 
 def table(values: np.ndarray) -> str:
     """The braces that give an array its values."""
-    items = ", ".join(
-        exactly(literal(value), values.dtype).text
-        if values.dtype.itemsize > 4
-        else literal(value).text
-        for value in values.ravel()
-    )
+    codes = map(literal, values.ravel())
+    items = ", ".join(str(exactly(x, values.dtype) if values.itemsize > 4 else x) for x in codes)
     items = items.replace("INFINITY", "(1.0f / 0.0f)").replace("NAN", "(0.0f / 0.0f)")  # constants
     if len(items) < WIDTH // 2:
         return f"{{{items}}}"
