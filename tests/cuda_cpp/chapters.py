@@ -40,7 +40,7 @@ def save(chapter, file):
         prepare(engine, function, args, *more, **named)
         engine.args = args
 
-    def note_launch(engine, launch, *more):
+    def note_launch(engine, launch, *more, **named):
         kernel, kinds = engine.function.jitted, engine.arguments.types.values()
         if kernel and (key := (fingerprint(kernel), *map(signature, kinds))) not in seen:
             seen.add(key)
@@ -49,7 +49,7 @@ def save(chapter, file):
                 packer = _Packer(Snapshot())  # now, since a later cell may change its globals
                 packer.dump((given, packer.sources))
                 saved.append(packer.file.getvalue())
-        return run(engine, launch, *more)
+        return run(engine, launch, *more, **named)
 
     shell = new_shell()
     with mock.patch.multiple(Engine, __init__=note_args, run=note_launch):

@@ -163,9 +163,9 @@ def test_numbas_own_launch_takes_every_kind_of_array(numbas_own_launches):
 def test_a_large_array_is_not_copied_for_a_small_launch(monkeypatch):
     x, in_place, run = cuda.device_array(LARGE), [], engine.Engine.run
 
-    def noted(self, *args):
+    def noted(self, *args, **named):
         in_place.append(np.shares_memory(self.arrays[0].buffer.bytes, simulated_storage(x)))
-        return run(self, *args)
+        return run(self, *args, **named)
 
     monkeypatch.setattr(engine.Engine, "run", noted)
     fill[1, 32](x[1:], 1)
