@@ -1,4 +1,4 @@
-"""Seeded random loops in which one line makes an undefined value, which may or may not be used."""
+"""Seeded random loops that may or may not have a fault."""
 
 import random
 
@@ -46,7 +46,7 @@ USES = ("out[i] += {a}", "out[i] = x[{a} % 2]", "if {a} > 0: out[i] = 1", "out[i
 
 
 def example(seed):
-    """Its source, and a kernel of `x`, `blank` and `out`."""
+    """Its source, and a kernel of `x`, `blank` and `out` with one source of undefined values."""
     choose = random.Random(seed)
 
     def line(options):
@@ -62,3 +62,27 @@ def example(seed):
     source += "\n    ".join(body) + f"\n{line(USES)}\n{line(USES)}"
     helpers = {name: made for name, made in cell(HELPERS).items() if name in ("chosen", "down")}
     return source, kernel(source, "x, blank, out", **helpers)
+
+
+def locking(seed):
+    """Its source, and a kernel that takes the locks of `x` to change `out`, mostly as it should."""
+    choose = random.Random(seed).choice
+
+    def mostly(line):
+        return choose([line] * 9 + [f"if k != {choose([0, 11, 23])}: {line}", f"if k < 9: {line}"])
+
+    body = []
+    for _ in range(choose([1, 2])):
+        lock = choose(["0", "k % 3", "(k + i) % 2", "k // 8"])
+        element = choose([lock] * 4 + [f"{lock} + 3 * (k // 2)"] * 3 + ["k % 3"])
+        body += [
+            f"while cuda.atomic.cas(x, {lock}, 0, 1): pass",
+            mostly("cuda.threadfence()"),
+            mostly(
+                choose(["out[{}] += 1", "out[{}] = i", "out[60 + i] = out[{}]"]).format(element)
+            ),
+            mostly(choose(["cuda.threadfence()"] * 9 + ["cuda.threadfence_block()"])),
+            f"cuda.atomic.exch(x, {lock}, 0)",
+        ]
+    source = "\n    ".join(["for k in range(24):", *body])
+    return source, kernel(source)

@@ -9,10 +9,11 @@ import pytest
 from gemm import TraceError, cuda
 from gemm._engine import execute, trace
 from gemm._engine.checks import running_checks
+from gemm._engine.checks.second_run import run_checked
 from gemm._engine.run import loops
 from gemm._engine.run.engine import kernel_function
 from gemm._engine.run.memory import InPlaceBuffer
-from gemm._engine.run.scalar import runner
+from gemm._engine.run.scalar import runner, thread
 from gemm._engine.tracer.tracing import prepare
 from gemm._numba import ON_GPU
 from tests.tracer import generated, generated_faults, generated_loops
@@ -57,6 +58,11 @@ def launched(function, grid, block, *args, shared_bytes=0):
     return [found for check in checks for found in check.findings()]
 
 
+def in_both_runs(function, block, *args):
+    engine, launch, _ = prepare(kernel_function(function), 1, block, 0, args, None, False)
+    return run_checked(engine, launch, math.inf, [])[1]
+
+
 def summary(findings):
     return sorted((one.kind, one.lines, one.array) for one in findings if one.kind != "float64")
 
@@ -79,8 +85,8 @@ def test_random_arithmetic_agrees_with_the_cpu_compiler(seed, eager):
     execute(function, 1, 3, scalar)
     trace(function)[1, 3](*lanes)
     work = numba.njit(error_model="numpy")(work)
-    for thread in range(3):
-        work(thread, n, x, np.zeros(4, np.int32), *compiled)
+    for t in range(3):
+        work(t, n, x, np.zeros(4, np.int32), *compiled)
     for ours in (scalar, lanes):
         for got, expected in zip(ours[2:], compiled, strict=True):
             np.testing.assert_array_equal(got, expected, err_msg=generated_loops.source(seed))
@@ -107,7 +113,7 @@ def test_random_undefined_values_agree_with_lanes(seed, eager):
     np.testing.assert_array_equal(scalar[2], lanes[2], err_msg=source)
 
 
-@pytest.mark.parametrize("name", [name for name in CORRECT if "lock" not in name.split()])
+@pytest.mark.parametrize("name", CORRECT)
 def test_learners_programs_agree_with_lanes(name, eager):
     function, x = kernel(CORRECT[name][0]), np.arange(1, 129, dtype=np.float32)
     scalar, lanes = np.zeros((2, 128), np.float32)
@@ -150,6 +156,10 @@ LATE = {
     "a = x if k % 2 == t else out\nfor j, v in enumerate(a[i : i + 1]): out[i] = v + j": None,
     "out[i] += cuda.popc(-k) + cuda.clz(int32(30 - k))": None,
     "out[i] += cuda.ffs(k - 40) + cuda.brev(uint32(k))": None,
+    "out[i] += (-1) ** (9 * k - 99) + 3 ** (2 * k) % 5 + math.fabs(math.sqrt(k % 59 + 0.5))": None,
+    "z = complex(k, x[i]).conjugate() / (k - 30 + 2j) + k\nout[i] += (z**2 * 1j).real": None,
+    "z = np.complex64(complex(k, -3) * 0.5) + complex(1, k)\nout[i] += z.imag + (z == 1)": None,
+    "out[i] = abs(complex(3e306 * k, 1.5e308)) > 1e308 + math.fmod(k, 7.0)": None,
     "out[i] = cuda.popc(k) + np.float16(k / 7) + float32(k).view(int32) + (1, 2, 3)[k % 3]": None,
 }
 HELPERS = """
@@ -263,6 +273,86 @@ for k in range(120):"""
     assert max(counted) > 4 * 60 * 8
     monkeypatch.setattr(runner, "FEW_THREADS", 0)
     assert scalar == outcome()
+
+
+@pytest.mark.parametrize("seed", seeds(10, 120))
+def test_random_locks_get_the_same_findings_from_only_the_signals_that_matter(seed, monkeypatch):
+    source, function = generated_faults.locking(seed)
+
+    def outcome():
+        out = np.zeros(64)
+        return summary(launched(function, 2, 2, np.zeros(3, np.int32), out)), out.tolist()
+
+    monkeypatch.setattr(runner, "FIRST_WAIT", 1)
+    ours = outcome()
+    monkeypatch.setattr(thread, "telling", lambda signals: list(range(len(signals))))
+    assert ours == outcome(), source
+
+
+@pytest.mark.parametrize(("grid", "block"), [(1, 1), (2, 2), (1, 8)])
+@pytest.mark.parametrize(
+    ("lock", "fence", "after", "racy"),
+    [
+        ("0", "True", "pass", False),
+        ("k % 2", "True", "pass", False),
+        ("0", "k < 199", "pass", True),
+        ("0", "True", "if k == 199: out[0] += 0", True),
+        ("i", "True", "if k == 150: out[9] += 1", True),
+    ],
+)
+def test_a_lock_in_every_iteration(grid, block, lock, fence, after, racy, counted):
+    body = f"""
+        for k in range(200):
+            while cuda.atomic.cas(x, {lock}, 0, 1): pass
+            cuda.threadfence()
+            for _ in range(2): out[{lock}] += 1
+            if {fence}: cuda.threadfence()
+            cuda.atomic.exch(x, {lock}, 0)
+            {after}
+    """
+    out, threads = np.zeros(10), grid * block
+    found = launched(kernel(body), grid, block, np.zeros(8, np.int32), out)
+    assert {one.kind for one in found} == ({"race"} if racy and threads > 1 else set())
+    assert out[:8].sum() == 400 * threads
+    assert 150 * 20 * threads < sum(counted) < 2**18  # nearly every pass, and none spins for long
+
+
+WAITS = {
+    "with a limit on its tries": """
+        tries = 0
+        while cuda.atomic.cas(x, 0, 0, 1) and tries < 5000: tries += 1
+        cuda.threadfence(); out[0] += 1; cuda.threadfence()
+        cuda.atomic.exch(x, 0, 0)
+    """,
+    "that counts in memory": """
+        if i == 0:
+            out[1] = 1; cuda.threadfence(); cuda.atomic.exch(x, 0, 1)
+        while cuda.atomic.add(x, 0, 0) == 0: cuda.atomic.add(x, 1, 1)
+        cuda.threadfence(); cuda.atomic.add(out, 0, out[1])
+    """,
+}
+
+
+@pytest.mark.parametrize("name", WAITS)
+def test_a_wait_gives_way_in_both_runs(name, eager):
+    out = np.zeros(2)
+    assert not in_both_runs(kernel(WAITS[name]), 4, np.zeros(2, np.int32), out)
+    assert out[0] == 4
+    assert sum(eager) < 50_000
+
+
+def test_many_locks_go_thread_by_thread_in_both_runs(counted):
+    body = """
+        for k in range(300):
+            while cuda.atomic.cas(x, (k + i) % 5, 0, 1): pass
+            cuda.threadfence(); out[(k + i) % 5] += 1; cuda.threadfence()
+            cuda.atomic.exch(x, (k + i) % 5, 0)
+    """
+    out = np.zeros(5)
+    assert not in_both_runs(kernel(body), 4, np.zeros(5, np.int32), out)
+    assert out.tolist() == [240] * 5
+    assert sum(count > 250 * 20 for count in counted) >= 2
+    assert len(counted) < 40
 
 
 def test_threads_change_over_deep_in_a_recursion(eager):

@@ -113,6 +113,10 @@ class BasicBlock:
         return [*self.instructions, self.collective[1]] if self.collective else self.instructions
 
 
+def uses(blocks: list[BasicBlock], opcode: Opcode) -> bool:
+    return any(i.expr.has(opcode) for block in blocks for i in block.instructions)
+
+
 class Program:
     """A kernel's blocks in order, and what linking them brought to light."""
 

@@ -17,7 +17,7 @@ from gemm._engine.run.events import Divergence, Machine
 from gemm._engine.run.lanes import EVERY, Mask, Passing, ThreadGroup, simplest
 from gemm._engine.run.loops import LoopWatch, WillEnd
 from gemm._engine.run.memory import merge
-from gemm._engine.run.scalar.runner import ScalarLoops
+from gemm._engine.run.scalar.runner import ScalarLoops, ScalarRun
 
 
 class Evaluator:
@@ -112,16 +112,16 @@ class Evaluator:
         test = group.variables[block.test] if type(block.test) is str else block.test
         yes, no = block.successors
         if (holds := np.count_nonzero(test) if test.ndim else int(test)) in (0, test.size):
-            self._join(self.ready, yes if holds else no, group)
-            return
-        taken, passed = group.mask & test, group.mask & ~test
-        if not passed.any():
-            self._join(self.ready, yes, group)
-        elif not taken.any():
-            self._join(self.ready, no, group)
+            ways = [(yes if holds else no, group)]
+        elif not (passed := group.mask & ~test).any():
+            ways = [(yes, group)]
+        elif not (taken := group.mask & test).any():
+            ways = [(no, group)]
         else:
-            self._join(self.ready, yes, group.part(taken))
-            self._join(self.ready, no, group.part(passed))
+            ways = [(yes, group.part(taken)), (no, group.part(passed))]
+        for after, part in ways:
+            self.machine.taken.add((block.index, after.index))
+            self._join(self.ready, after, part)
 
     def _join(self, groups: dict[int, ThreadGroup], block: BasicBlock, group: ThreadGroup) -> None:
         there = groups.setdefault(block.index, group)
@@ -140,20 +140,28 @@ class Evaluator:
         top = block.successors[0]
         self._passing(self.batch, group)
         if self.loops.spins(block, group):
-            self.batch.spun = True
-            self._fall_behind(group)
-            if top.index in self.spinning:
-                self.loops.forget(top.index)
-            self._join(self.spinning, top, group)
-        elif self._scalar and (apart := self._scalar.run(block, group)):
+            self._give_way(top, group)
+        elif apart := self._run_apart(block, group):
             self.loops.ran_apart(block, group, apart.instructions)
             for (stop, done), part in apart.stops.items():
                 if done:
                     self.midway.append((stop, part, done))
+                elif (stop, done) in apart.waiting:
+                    self._give_way(stop, part)
                 else:
                     self._join(self.ready, stop, part)
         else:
             self._join(self.ready, top, group)
+
+    def _run_apart(self, end: BasicBlock, group: ThreadGroup) -> ScalarRun | None:
+        return self._scalar.run(end, group) if self._scalar else None
+
+    def _give_way(self, block: BasicBlock, group: ThreadGroup) -> None:
+        self.batch.spun = True
+        self._fall_behind(group)
+        if block.index in self.spinning:
+            self.loops.forget(block.index)
+        self._join(self.spinning, block, group)
 
     def _fall_behind(self, group: ThreadGroup) -> None:
         self.in_order = self.in_order & ~group.mask.any(axis=1, keepdims=True)

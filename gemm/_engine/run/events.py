@@ -184,6 +184,7 @@ class Machine:
         self.mask: Mask = EVERY
         self.changes = 0  # grows whenever memory may have changed
         self.atomics = 0
+        self.taken: set[tuple[int, int]] = set()  # the branches that lanes took, as (from, to)
         self.printed: list[tuple[int, str]] = []  # (row, line)
         self.copy_groups: Value = np.int64(0)  # how many each thread has committed
         self.copies: list[tuple[MemoryAccess, Value]] = []  # those under way, and their groups

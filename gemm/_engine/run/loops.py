@@ -97,7 +97,7 @@ class LoopWatch:
         if last and group.steps < last.rests_until:
             return False
         if top.index not in self._controls:
-            self._controls[top.index] = _controlling_variables(self._program.body(end))
+            self._controls[top.index] = controlling_variables(self._program.body(end))
         controls, pure = self._controls[top.index]
         now = Pass(group.part(group.mask), machine.changes, machine.atomics)
         self._passes[top.index] = now
@@ -192,7 +192,7 @@ class LoopWatch:
 
     def forget(self, top: int) -> None:
         """The last pass says nothing of some of the threads that wait in this loop."""
-        del self._passes[top]
+        self._passes.pop(top, None)
 
     def is_stuck(self, top: int) -> bool:
         """Whether another pass would only repeat the last."""
@@ -220,7 +220,7 @@ class LoopWatch:
         return top
 
 
-def _controlling_variables(body: list[BasicBlock]) -> tuple[set[str], bool]:
+def controlling_variables(body: list[BasicBlock]) -> tuple[set[str], bool]:
     """The variables that decide whether a loop goes on, and whether they alone do.
 
     If memory has a say too, so has whatever decides what the loop writes.

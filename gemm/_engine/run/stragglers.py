@@ -5,15 +5,18 @@ held back until no other can move, so a wait that lets go too early does so with
 Holding more would split the batch into many groups, each of which costs as much as the whole.
 """
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from gemm._engine.frontend.control_dependence import signalling_blocks
-from gemm._engine.frontend.program import BasicBlock, Program
+from gemm._engine.frontend.ir import Opcode
+from gemm._engine.frontend.program import BasicBlock, Program, uses
 from gemm._engine.run.evaluator import Evaluator
 from gemm._engine.run.lanes import EVERY, Mask, ThreadGroup
 from gemm._engine.run.loops import PATIENCE
+from gemm._engine.run.scalar.runner import FEW_THREADS, FIRST_WAIT, ScalarRun
 
 
 class StragglingEvaluator(Evaluator):
@@ -25,6 +28,9 @@ class StragglingEvaluator(Evaluator):
         self.loops.slack = 8  # the others wait longer than they did in lock step
         self._straggler, self._signals = straggler, signalling_blocks(program)
         self._held: list[tuple[BasicBlock, ThreadGroup]] = []  # the last goes first
+        self._rounds: Counter[BasicBlock] = Counter()
+        self._free: set[BasicBlock] = set()  # nobody is held at these any more
+        self._branches = 0
         self._released: ThreadGroup | None = None
         self._arrivals: dict[BasicBlock, tuple[int, int]] = {}  # how many lanes, how often running
         self._sent = 0  # signals that changed something
@@ -43,6 +49,23 @@ class StragglingEvaluator(Evaluator):
         super()._run_block(block, group, done)
         self._sent += block in self._signals and self.machine.changes != changes
 
+    def _run_apart(self, end: BasicBlock, group: ThreadGroup) -> ScalarRun | None:
+        if not self._scalar or self.batch.count(group.mask) > FEW_THREADS:
+            return None
+        body = self.blocks[end.successors[0].index : end.index + 1]
+        if self._branches != len(self.machine.taken):  # a new way through the loop
+            self._branches, self._rounds, self._free = len(self.machine.taken), Counter(), set()
+        self._rounds[end] += 1
+        # A thread that is held with a lock would keep the others from ever running far.
+        if self._rounds[end] == FIRST_WAIT and uses(body, Opcode.FENCE):
+            self._free.update(body)
+            self.midway += [(at, held, 0) for at, held in self._held if at in body]
+            self._held = [pair for pair in self._held if pair[0] not in body]
+        if end.may_spin and self._signals.intersection(body):
+            if any(at not in body for at, _ in self._held):  # only `_hold` can tell that they wait
+                return None
+        return super()._run_apart(end, group)
+
     def _hold(self, block: BasicBlock, group: ThreadGroup) -> ThreadGroup | None:
         """Give the part of the group that may go on."""
         lanes, (before, times) = self.batch.count(group.mask), self._arrivals.get(block, (0, 0))
@@ -53,6 +76,8 @@ class StragglingEvaluator(Evaluator):
             if self._held:
                 self._let_go(0)
             return None
+        if block in self._free:
+            return group
         if self._seen.get(block) == self._sent or any(block is at for at, _ in self._held):
             return group
         self._seen[block] = self._sent

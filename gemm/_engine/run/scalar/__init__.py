@@ -2,6 +2,6 @@
 
 An instruction costs the evaluator about as much for one lane as for a thousand. So `printer` turns
 the loop into a Python function over the numbers of `values` and the arrays of `memory`, and
-`runner` calls it for each thread. The function stops at whatever a check should see or it cannot
-do itself, and the evaluator goes on from that very instruction. So findings are made in one place.
+`runner` calls it for each `thread`. The function stops at whatever it cannot do or log itself, and
+the evaluator goes on from that very instruction. So findings are made in one place.
 """

@@ -1,17 +1,17 @@
 """An array as one thread sees it. Its accesses are logged, and reach the observers in bulk."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gemm._engine.frontend.source import Site
-from gemm._engine.run.atomics import UPDATES
 from gemm._engine.run.events import Machine, MemoryAccess
 from gemm._engine.run.lanes import Lane
 from gemm._engine.run.memory import Array
-from gemm._engine.run.scalar.values import is_native, native
+from gemm._engine.run.scalar.log import Bulk, reads_in_bulk, writes_in_bulk
+from gemm._engine.run.scalar.values import is_native
 from gemm._engine.tracer.log import Action
 
 SAVED_AT_ONCE = 256  # elements
@@ -34,7 +34,8 @@ class Undefined(Leave):
 
 
 def _quick(elements: np.ndarray) -> Any:
-    return memoryview(elements) if is_native(elements.dtype) else elements  # type: ignore[arg-type]
+    plain = is_native(elements.dtype) and elements.dtype.kind != "c"
+    return memoryview(elements) if plain else elements  # type: ignore[arg-type]
 
 
 class ThreadArray:
@@ -45,16 +46,19 @@ class ThreadArray:
         array: Array,
         dtype: np.dtype,
         accesses: Sequence[AccessSite],
+        signals: list[Any],
+        is_flag: bool,
     ) -> None:
         self.array, self.dtype = array, dtype
         self._machine, self._lane, self._accesses = machine, lane, accesses
+        self._signals, self._is_flag = signals, is_flag
         buffer, batch = array.buffer, machine.batch
         first, second = (batch.at(buffer.position(batch, dtype, np.int64(i)), lane) for i in (0, 1))
         self._elements = buffer.typed(dtype)[first :: second - first]
-        self._data = _quick(self._elements)
+        self.data = _quick(self._elements)
         self._watching = [one for one in machine.observers if one.watches(array)]
-        self._reads: dict[int, list[int]] = defaultdict(list)
-        self._writes: list[Any] = []  # access, offset and old value, one after another
+        self._reads: list[int] = []
+        self._writes: list[Any] = []
         self._saved = range(0)  # the elements that may be written with no more ado
 
         # For each element a flag, which equals `written` once the element has a value.
@@ -79,10 +83,8 @@ class ThreadArray:
         """An element that has no value is about to be read. Give its taint."""
         if self.array.space == "global":
             if (origin := self._origins.get(which)) is None:
-                origin = self._machine.tracker.origin(
-                    self._accesses[which].site, self.array, self._lane
-                )
-                self._origins[which] = origin
+                site, tracker = self._accesses[which].site, self._machine.tracker
+                origin = self._origins[which] = tracker.origin(site, self.array, self._lane)
             return origin and origin + offset * self.dtype.itemsize
         for cell in range(offset * self._width, (offset + 1) * self._width):
             if not self._cells[cell] and not self._accesses[which].overwrites:
@@ -91,17 +93,27 @@ class ThreadArray:
 
     def load(self, which: int, offset: int) -> Any:
         if self._watching:
-            self._reads[which].append(offset)
-        return self._data[offset]
+            self._reads += len(self._signals), which, offset
+        return self.data[offset]
 
     def store(self, which: int, offset: int, value: Any) -> None:
         if offset not in self._saved:
             self._save(offset - offset % SAVED_AT_ONCE)
         if self._watching:
-            self._writes += which, offset, self._data[offset]
-        self._data[offset] = value
+            self._writes += len(self._signals), which, offset, self.data[offset], value
+        self.data[offset] = value
+        self._machine.changes += 1
         if self.flags is not None:
             self.flags[offset] = self.written
+
+    def atomic(self, which: int, offset: int, value: Any) -> None:
+        if self.array.space == "local":
+            raise Leave
+        self._machine.changes -= value == self.data[offset]
+        self.store(which, offset, value)
+        if self._is_flag:
+            del self._writes[-5:]
+            self._signals.append((self, which, offset))
 
     def _save(self, start: int) -> None:
         buffer, size = self.array.buffer, len(self._elements)
@@ -109,50 +121,30 @@ class ThreadArray:
         buffer.save(self.dtype, np.arange(start, stop))
         self._saved = range(start, stop) if buffer.needs_saving else range(size)
         self.array.stored = True
-        self._machine.changes += 1
 
-    def atomic(self, which: int, offset: int, name: str, *values: Any) -> Any:
-        if self.array.space == "local":
-            raise Leave
-        found, number = self._data[offset], self.dtype.type
-        new = UPDATES[name](self._elements[offset], *map(number, values))
-        self.store(which, offset, native(new))
-        return found
+    def in_bulk(self, cuts: list[int]) -> Iterator[Bulk]:
+        if self._reads:
+            yield from reads_in_bulk(self._reads, cuts)
+        if self._writes:
+            yield from writes_in_bulk(self._writes, cuts, self.dtype)
 
-    def hand_over(self) -> None:
-        """Show the observers each access once for each element that it touched."""
-        for which, read in self._reads.items():
-            self._show(which, np.unique(np.array(read, np.int64)))
+    def show(self, bulk: Bulk) -> None:
+        """While the observers look, memory holds what a write found there."""
+        access, final = self._access(bulk.which, bulk.offsets), self._elements[bulk.offsets]
+        if bulk.old is not None:
+            self._elements[bulk.offsets], access.values = bulk.old, [bulk.new]
+        for observer in self._watching:
+            observer.access(access)
+        if bulk.old is not None:
+            self._elements[bulk.offsets] = final
+
+    def show_unwritten(self) -> None:
         for which, cells in self._too_soon.items():
             for observer in self._machine.observers:
                 observer.read_unwritten(self._access(which, None), np.array([*cells], np.int64))
-        if not self._writes:
-            return
-        accesses, offsets = (np.array(self._writes[i::3], np.int64) for i in (0, 1))
-        order = np.argsort(offsets, kind="stable")
-        accesses, offsets = accesses[order], offsets[order]
-        old, final = np.array(self._writes[2::3], self.dtype)[order], self._elements[offsets]
-        again = np.diff(offsets, prepend=-1) == 0
-        new = np.where(np.roll(again, -1), np.roll(old, -1), final)
-        # The race check compares a write with what it replaces. So play the first write to each
-        # element again, and then a later one, which changed it if any did.
-        changed = (old != new) & ((old == old) | (new == new))
-        later = np.flatnonzero(again & changed), np.flatnonzero(again & ~changed)
-        for writes in (np.flatnonzero(~again), np.concatenate(later)):
-            for which in np.unique(accesses[writes]):
-                own = writes[accesses[writes] == which]
-                own = own[np.unique(offsets[own], return_index=True)[1]]
-                self._elements[offsets[own]] = old[own]
-                self._show(which, offsets[own], new[own])
-        self._elements[offsets] = final
 
-    def _show(self, which: int, offsets: np.ndarray, *values: np.ndarray) -> None:
-        access = self._access(which, offsets, *values)
-        for observer in self._watching:
-            observer.access(access)
-
-    def _access(self, which: int, offsets: Any, *values: np.ndarray) -> MemoryAccess:
+    def _access(self, which: int, offsets: Any) -> MemoryAccess:
         site, action, overwrites = self._accesses[which]
         access = MemoryAccess(site, self.array, action, self.dtype, offsets, self._machine.mask)
-        access.values, access.overwrites, access.lane = values, overwrites, self._lane
+        access.overwrites, access.lane = overwrites, self._lane
         return access

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from gemm._engine.frontend.control_dependence import has_handovers
 from gemm._engine.frontend.datatypes import Composite
 from gemm._engine.frontend.ir import Expr, Opcode
-from gemm._engine.frontend.program import BasicBlock, Instruction, Program
+from gemm._engine.frontend.program import BasicBlock, Instruction, Program, uses
 from gemm._engine.frontend.promotion import FLOAT32, FLOAT64, caster
 from gemm._engine.frontend.structure import (
     If,
@@ -24,6 +25,8 @@ from gemm._engine.frontend.structure import (
     structured,
     unstructured,
 )
+from gemm._engine.run.atomics import UPDATES
+from gemm._engine.run.loops import controlling_variables
 from gemm._engine.run.scalar import values
 from gemm._engine.run.scalar.memory import AccessSite, Leave, Undefined
 
@@ -54,6 +57,7 @@ class Printer:
     def __init__(self, program: Program, end: BasicBlock) -> None:
         self._program, self._top, self._end = program, end.successors[0], end
         self._namespace: dict[str, Any] = {"Leave": Leave, "Undefined": Undefined, "math": math}
+        self._namespace["np"] = np
         self._names: dict[str, str] = {}
         self._targets: dict[str, str] = {}
         self._taints: dict[str, str] = {}
@@ -64,8 +68,8 @@ class Printer:
         self._place: Place = self._top, 0
         self._depth = 1
         self._tops: list[int] = []  # of the loops around this place
-        every = (instruction for block in program.body(end) for instruction in block.instructions)
-        self._prints = any(instruction.expr.has(Opcode.PRINT) for instruction in every)
+        self._prints = uses(program.body(end), Opcode.PRINT)
+        self._signals = uses(program.body(end), Opcode.ATOMIC) and has_handovers(program)
 
     @classmethod
     def loop(cls, program: Program, end: BasicBlock) -> PrintedLoop:
@@ -131,16 +135,23 @@ class Printer:
                 case Repeat(top, _, body):
                     self._repeat(top.index, body)
                 case If(block, then, otherwise):
-                    self._place = block, len(block.instructions)
-                    with self._within(f"if {self._argument(block.test)}:"):
-                        self._statements(then)
-                    with self._within("else:"):
-                        self._statements(otherwise)
+                    self._arm(block, f"if {self._argument(block.test)}:", 0, then)
+                    self._arm(block, "else:", 1, otherwise)
                 case Jump(source, target):
                     self._jump(source, target)
                 case BasicBlock():
                     self._block(statement)
         self._depth = depth
+
+    def _arm(self, block: BasicBlock, head: str, way: int, body: list[Statement]) -> None:
+        self._place = block, len(block.instructions)
+        with self._within(head):
+            # Between threads in turn, a lock orders even what it does not guard. So they meet
+            # on lanes the first time that they go each way.
+            if self._signals:
+                branch = block.index, block.successors[way].index
+                self._say(f"if {branch} not in thread.machine.taken: raise Leave")
+            self._statements(body)
 
     def _repeat(self, top: int, body: list[Statement]) -> None:
         self._say(f"at, passes{top} = {top}, 0")
@@ -158,6 +169,9 @@ class Printer:
         self._say(f"at = {target.index}")
         if source.loop:
             self._say(f"fuel -= {self._program.loop_size(source)}", "if fuel < 0: raise Leave")
+        if source.may_spin and uses(body := self._program.body(source), Opcode.ATOMIC):
+            names = map(self._argument, sorted(controlling_variables(body)[0]))
+            self._say(f"if thread.waits(at, {tuple_text(names)}): raise Leave")
 
     def _block(self, block: BasicBlock) -> None:
         for position, instruction in enumerate(block.instructions):
@@ -168,6 +182,8 @@ class Printer:
                 self._log_index(instruction, axis, place)
             if target := instruction.target:
                 self._targets[target] = self._argument(target)
+                if result == f"t{len(self._lines) - 1}":  # it needs no temporary
+                    result = self._lines.pop()[0].partition(" = ")[2]
                 self._say(f"{self._targets[target]} = {result}")
         self._place = block, len(block.instructions)
         if block.unassigned:
@@ -198,7 +214,7 @@ class Printer:
     def _unwritten(self, taint: str, opcode: Opcode, detail: Any) -> str:
         return f"if {taint}: raise Undefined"
 
-    # Expressions. Each gives a name or a literal, so that it may be used twice.
+    # Expressions. Each gives a name, an item of one or a literal, so that it may be used twice.
 
     def _value(self, node: Expr) -> str:
         if node not in self._known:
@@ -228,9 +244,9 @@ class Printer:
             case Opcode.TUPLE:
                 return self._temporary(tuple_text(args))
             case Opcode.ITEM | Opcode.PICK:
-                return self._temporary(f"{args[0]}[{args[1] if detail is None else detail}]")
+                return f"{args[0]}[{args[1] if detail is None else detail}]"
             case Opcode.OFFSET | Opcode.SHAPE | Opcode.STRIDES:
-                return self._temporary(f"{args[0]}[{FIELDS[opcode]}]")
+                return f"{args[0]}[{FIELDS[opcode]}]"
             case Opcode.ARRAY:
                 anew = detail.space == "local" and bool(self._instruction.site.caller)
                 return self._temporary(f"thread.declared({self._bound(detail)}, {anew})")
@@ -239,8 +255,8 @@ class Printer:
                 return self._temporary(tuple_text([array, *args[1:]]))
             case Opcode.THEN:
                 return args[-1]
-            case Opcode.FENCE:  # a loop in which one matters is not printed
-                return "None"
+            case Opcode.FENCE:
+                return self._temporary(f"thread.fence({bool(detail)})")
             case Opcode.NOTIFY if self._instruction.operation.key == "push":  # a recursion's frame
                 return self._temporary(tuple_text(args))
             case Opcode.PRINT:
@@ -258,17 +274,18 @@ class Printer:
             function = lambda number: number.view(dtype)  # noqa: E731
         elif node.opcode is Opcode.CAST:
             function, found = caster(dtypes[0], dtype), values.conversion(dtypes[0], dtype)
-        elif isinstance(function, np.ufunc) and dtypes == [FLOAT64] == [dtype]:
-            found = f"float({self._bound(function)}({{a}}))", False  # `math`'s last bit may differ
-        elif getattr(function, "__module__", "") == "math" and dtypes == [FLOAT64] == [dtype]:
-            found = f"math.{function.__name__}({{a}})", False  # one that NumPy lacks
         else:
             found = values.operation(function, dtypes[0])
+        if not found and node.opcode is Opcode.CALL and {*dtypes, dtype} == {FLOAT64}:
+            if isinstance(function, np.ufunc):  # `math`'s last bit may differ
+                found = f"float({self._bound(function)}{tuple_text(args)})", False
+            elif getattr(function, "__module__", "") == "math":  # one that NumPy lacks
+                found = f"math.{function.__name__}{tuple_text(args)}", False
         slow = self._bound(values.by_numpy(function, dtypes))
         if not found:
             return self._temporary(f"{slow}{tuple_text(args)}")
         text = found[0].format(a=args[0], b=args[-1], f=slow)
-        if any(part in text for part in ("/", "%", "<<", ">>", "math.")):  # these may raise
+        if any(part in text for part in ("/", "%", "<<", ">>", "math.", "abs")):  # these may raise
             name = f"t{len(self._lines)}"
             self._say(f"try: {name} = {text}")
             self._say(f"except (ArithmeticError, ValueError): {name} = {slow}{tuple_text(args)}")
@@ -308,8 +325,18 @@ class Printer:
             ):
                 taint = f"array.unwritten({which}, offset)"
                 self._say(self._unwritten(taint, node.opcode, node.detail))
-        args = [str(which), "offset", *([repr(node.detail)] if node.detail else []), *others]
-        return self._temporary(f"array.{node.opcode.name.lower()}{tuple_text(args)}")
+        if node.opcode is Opcode.ATOMIC:
+            return self._atomic(which, node, others)
+        args = tuple_text([str(which), "offset", *others])
+        return self._temporary(f"array.{node.opcode.name.lower()}{args}")
+
+    def _atomic(self, which: int, node: Expr, others: list[str]) -> str:
+        args = [self._temporary("array.data[offset]"), *others]
+        slow = self._bound(values.by_numpy(UPDATES[node.detail], [node.dtype] * len(args)))
+        text = values.ATOMIC.get(node.detail, f"{slow}{tuple_text(args)}")
+        new = self._temporary(text.format(a=args[0], b=args[1], c=args[-1]))
+        self._say(*values.fitted(new, node.dtype), f"array.atomic({which}, offset, {new})")
+        return args[0]
 
 
 def tuple_text(items: Iterable[str]) -> str:

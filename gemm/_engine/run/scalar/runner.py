@@ -3,26 +3,24 @@
 import operator
 import traceback
 from collections import defaultdict
-from contextlib import suppress
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gemm._engine.frontend.control_dependence import has_handovers
+from gemm._engine.frontend.control_dependence import flag_buffers, has_handovers
 from gemm._engine.frontend.datatypes import ArrayType, Composite, Method, Number, Type
-from gemm._engine.frontend.ir import Opcode
 from gemm._engine.frontend.program import BasicBlock, Program
-from gemm._engine.frontend.source import Site
 from gemm._engine.rules.frames import MAX_DEPTH
 from gemm._engine.run.events import Machine
 from gemm._engine.run.lanes import Lane, Mask, ThreadGroup, simplest
-from gemm._engine.run.memory import Array, ArrayChoice, View, merge
+from gemm._engine.run.loops import PATIENCE
+from gemm._engine.run.memory import Buffer, View, merge
 from gemm._engine.run.printing import add_line
-from gemm._engine.run.scalar.memory import Leave, ThreadArray, Undefined
+from gemm._engine.run.scalar.memory import Leave, Undefined
 from gemm._engine.run.scalar.printer import Place, PrintedLoop, Printer
 from gemm._engine.run.scalar.tainted import TaintedPrinter
-from gemm._engine.run.scalar.values import native
+from gemm._engine.run.scalar.thread import Thread
 
 FEW_THREADS = 64  # with about a hundred, lanes are as quick
 FIRST_WAIT, LEAST_WAIT = 12, 2  # passes on lanes: before the first try, and between two runs
@@ -32,6 +30,7 @@ WORTHWHILE = 40  # instructions in a run, for each thread that took part
 
 class ScalarRun(NamedTuple):
     stops: dict[Place, ThreadGroup]
+    waiting: set[Place]  # the stops at which threads may be waiting for others
     instructions: int  # that the threads ran between them
 
 
@@ -43,6 +42,7 @@ class ScalarLoops:
         self._passes = 0  # of all loops, so a long inner loop soon has the outer one tried
         self._waiting_since: dict[BasicBlock, int] = {}
         self._tainted: set[BasicBlock] = set()  # the loops that have made an undefined value
+        self._patience, self._changes = PATIENCE, 0
         self._wait: dict[BasicBlock, float] = defaultdict(lambda: FIRST_WAIT)
 
     def run(self, end: BasicBlock, group: ThreadGroup) -> ScalarRun | None:
@@ -54,30 +54,37 @@ class ScalarLoops:
         if self._passes - self._waiting_since.setdefault(end, self._passes - 1) <= self._wait[end]:
             return None
         self._waiting_since[end] = self._passes
-        if not (end.printed or self._is_printable(end)):
+        if any(block.collective for block in self._program.body(end)):
             self._wait[end] = np.inf
             return None
         stops: dict[Place, list[tuple[Mask, dict[str, Any]]]] = defaultdict(list)
-        counts, lines = [], list[Any]()
-        for row, number in np.argwhere(batch.spread(group.mask)).tolist():
-            place, assigned, count, printed = self._run_thread(end, group, (row, number))
+        counts, lines, waiting = [], list[Any](), set()
+        if self._changes != self._machine.changes:
+            self._patience = PATIENCE
+        lanes = np.argwhere(batch.spread(group.mask)).tolist()
+        for row, number in reversed(lanes) if batch.backward else lanes:
+            place, assigned, count, thread = self._run_thread(end, group, (row, number))
             stops[place].append((self._machine.mask, assigned))
             counts.append(count)
-            lines += [(*line, row) for line in printed]
-        for _, types, values, row in sorted(
-            lines, key=operator.itemgetter(0)
-        ):  # as if in lock step
+            lines += [(*line, row) for line in thread.printed]
+            if thread.idle >= PATIENCE:
+                waiting.add(place)
+        if waiting:  # if nothing has changed when they are back, they are probably working
+            self._patience, self._changes = 16 * self._patience, self._machine.changes
+        lines.sort(key=operator.itemgetter(0))  # as if in lock step
+        for _, types, values, row in lines:
             add_line(self._machine, row, types, values)
         paid = max(counts) >= WORTHWHILE * len(counts)
         self._wait[end] = LEAST_WAIT if paid else 2 * self._wait[end]
         group.steps += max(counts) // self._program.loop_size(end)
-        return ScalarRun({at: self._regroup(group, at, stops[at]) for at in stops}, sum(counts))
+        groups = {at: self._regroup(group, at, stops[at]) for at in stops}
+        return ScalarRun(groups, waiting, sum(counts))
 
-    def _is_printable(self, end: BasicBlock) -> bool:
-        body = self._program.body(end)
-        used = {node.opcode for block in body for i in block.instructions for node in i.expr.nodes}
-        locks = used & {Opcode.ATOMIC, Opcode.FENCE} and has_handovers(self._program)
-        return not locks and not any(block.collective for block in body)  # their order matters
+    @cached_property
+    def _flags(self) -> list[Buffer]:
+        launch, program = self._machine.batch.launch, self._program
+        company = launch.blocks * launch.threads > 1
+        return flag_buffers(program) if company and has_handovers(program) else []
 
     def _printed(self, end: BasicBlock, tainted: bool) -> PrintedLoop:
         if tainted not in end.printed:
@@ -86,14 +93,14 @@ class ScalarLoops:
 
     def _run_thread(
         self, end: BasicBlock, group: ThreadGroup, lane: Lane
-    ) -> tuple[Place, dict[str, Any], int, list[Any]]:
-        """Where it stopped, the variables that it set, its count of instructions, and its lines."""
+    ) -> tuple[Place, dict[str, Any], int, Thread]:
+        """Where it stopped, the variables that it set, and how many instructions it ran."""
         machine, names = self._machine, end.successors[0].live & group.variables.keys()
         machine.mask = np.zeros(machine.batch.shape, bool)
         machine.mask[lane] = True
         taints = machine.tracker.taints(lane, names)
         loop = self._printed(end, end in self._tainted or any(taints.values()))
-        thread = _Thread(machine, lane, loop)
+        thread = Thread(machine, lane, loop, self._flags, self._patience)
         # A variable that is left out ends the run if it is read.
         given = thread.variables({name: group.variables[name] for name in names})
         try:
@@ -108,7 +115,7 @@ class ScalarLoops:
         for name in assigned.keys() | loop.taints.keys():
             if (taint := held.get(loop.taints.get(name, ""), 0)) or name in assigned:
                 machine.tracker.set_taint(name, machine.mask, taint)
-        return loop.places[line], assigned, FUEL - held["fuel"], thread.printed
+        return loop.places[line], assigned, FUEL - held["fuel"], thread
 
     def _regroup(
         self, group: ThreadGroup, place: Place, threads: list[tuple[Mask, dict[str, Any]]]
@@ -122,73 +129,6 @@ class ScalarLoops:
                 variables[name] = merge(mask, _in_lanes(value, kind), variables[name])
         mask = simplest(reduce(np.logical_or, (mask for mask, _ in threads)))
         return ThreadGroup(mask, variables, group.steps)
-
-
-class _Thread:
-    """What the printed code asks of the thread that runs it."""
-
-    def __init__(self, machine: Machine, lane: Lane, loop: PrintedLoop) -> None:
-        self._machine, self._lane, self._loop = machine, lane, loop
-        self._arrays: dict[tuple[Array, np.dtype], ThreadArray] = {}
-        self._declared: dict[Array, Any] = {}
-        self.tracker = machine.tracker
-        self.printed: list[Any] = []  # when, the types and the values
-
-    def unassigned(self, site: Site, name: str) -> int:
-        return self.tracker.origin(site, name, self._lane)
-
-    def register(self, name: str, axis: int) -> int:
-        return self._own(self._machine.batch.registers[name][axis])
-
-    def array(self, array: Array, dtype: np.dtype) -> ThreadArray:
-        if (array, dtype) not in self._arrays:
-            made = ThreadArray(self._machine, self._lane, array, dtype, self._loop.accesses)
-            self._arrays[array, dtype] = made
-        return self._arrays[array, dtype]
-
-    def declared(self, array: Array, anew: bool) -> Any:
-        if array not in self._declared:
-            self._declared[array] = self._own(array.view())
-        if anew:
-            self._declared[array][0].renew()
-        return self._declared[array]
-
-    def variables(self, lanes: dict[str, Any]) -> dict[str, Any]:
-        """This thread's values, except those that only the evaluator can work with."""
-        own = {}
-        for name, value in lanes.items():
-            with suppress(Leave):
-                own[name] = self._own(value)
-        return own
-
-    def _own(self, value: Any) -> Any:
-        if isinstance(value, tuple):
-            return tuple(map(self._own, value))
-        if isinstance(value, View):
-            array, (_, position, size) = value.array, self._own(value.parent)
-            if not -size <= position < size:
-                raise Leave
-            if isinstance(array, ArrayChoice):
-                array = array.arrays[self._own(array.which)]
-            layout = self._own((value.offset, value.shape, value.strides))
-            return self.array(array, value.dtype), *layout
-        if value is not None and value.ndim:
-            value = self._machine.batch.spread(value)[self._lane]
-        return native(value)
-
-    def hand_over(self, held: dict[str, Any]) -> None:
-        """Tell the observers what it did. `held` has the printed function's variables."""
-        for array in self._arrays.values():
-            array.hand_over()
-        for observer in self._machine.value_observers:
-            for number, axis in enumerate(self._loop.axes):
-                if f"forward{number}" in held:
-                    observer.indexed_forward(*axis)
-                log = held[f"wrapped{number}"]  # array, index and size, one after another
-                for array in dict.fromkeys(log[::3]):
-                    own = [one is array for one in log[::3]]
-                    index, size = (np.array(log[i::3], np.int64)[own] for i in (1, 2))
-                    observer.indexed(*axis, array.array, self._lane, index, size)
 
 
 def _in_lanes(value: Any, kind: Type, frames: int = MAX_DEPTH) -> Any:

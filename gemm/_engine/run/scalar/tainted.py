@@ -57,7 +57,7 @@ class TaintedPrinter(Printer):
         if isinstance(block.test, str) and block.tested_at:
             taint = self._read(block.test, block.tested_at)
             if selection := self._selections.get(block):
-                steered = f"thread.tracker.steered({self._bound(block.tested_at)}, {taint})"
+                steered = f"thread.machine.tracker.steered({self._bound(block.tested_at)}, {taint})"
                 self._say(f"if {taint}: {self._taint(selection.test)} = {steered}")
             else:
                 self._say(f"if {taint}: raise Leave")

@@ -1,7 +1,7 @@
 """One thread's numbers, and the lines of Python that compute with them as a GPU does.
 
-Booleans, integers, float32 and float64 are Python's own, which are quick, and are wrapped or
-rounded to their type after each operation. The rest stay NumPy scalars.
+Booleans, integers, float32, float64 and complex128 are Python's own, which are quick, and are
+wrapped or rounded to their type after each operation. The rest stay NumPy scalars.
 """
 
 import operator
@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from gemm._engine.frontend.promotion import FLOAT32, FLOAT64
-from gemm._engine.rules.arithmetic import raised_to
+from gemm._engine.rules.arithmetic import from_parts, raised_to
 from gemm._engine.rules.functions import first_one, leading_zeros, ones, reversed_bits
 
 
 def is_native(dtype: np.dtype) -> bool:
-    return dtype.kind in "biu" or dtype in (FLOAT32, FLOAT64)
+    return dtype.kind in "biu" or dtype in (FLOAT32, FLOAT64, np.complex128)
 
 
 def native(number: Any) -> Any:
@@ -66,6 +66,8 @@ EXACT: dict[Any, dict[str, str]] = {
     leading_zeros: {"biu": "BITS - ({a} % 2**BITS).bit_length()"},
     first_one: {"biu": "({a} & -{a}).bit_length()"},
     reversed_bits: {"u": "int(format({a}, '0BITSb')[::-1], 2)"},
+    from_parts: {"d": "complex({a}, {b})"},
+    np.conjugate: {"c": "{a}.conjugate()"},
     np.real: {"c": "float({a}.real)"},
     np.imag: {"c": "float({a}.imag)"},
 }
@@ -74,7 +76,7 @@ INEXACT: dict[Any, dict[str, str]] = {
     operator.add: {"iufc": "{a} + {b}"},
     operator.sub: {"iufc": "{a} - {b}"},
     operator.mul: {"iufc": "{a} * {b}"},
-    operator.truediv: {"fc": "{a} / {b}"},
+    operator.truediv: {"f": "{a} / {b}", "c": "np.divide({a}, {b})"},
     operator.floordiv: {"iud": "{a} // {b}"},
     operator.mod: {"iuf": "{a} % {b}"},
     operator.neg: {"iufc": "-{a}"},
@@ -82,15 +84,20 @@ INEXACT: dict[Any, dict[str, str]] = {
     operator.lshift: {"iu": "{a} << {b} if {b} < 64 else 0"},
     abs: {"iuf": "abs({a})", "c": "float(abs({a}))"},
     raised_to: {
-        "iu": "{a} ** {b} if 0 <= {b} < 64 else {f}({a}, {b})",
+        "iu": "{a} ** {b} if {b} >= 0 and ({b} < 64 or {a} == -1) else {f}({a}, {b})",
         "f": "{a} * {a} if {b} == 2 else math.pow({a}, {b})",
         "c": "{a} * {a} if {b} == 2 else {f}({a}, {b})",
     },
+    np.sqrt: {"f": "math.sqrt({a})"},
+    np.fabs: {"f": "abs({a})"},
     np.power: {"f": "math.pow({a}, {b})"},
     np.hypot: {"f": "math.hypot({a}, {b})"},
     np.arctan2: {"f": "math.atan2({a}, {b})"},
     np.copysign: {"f": "math.copysign({a}, {b})"},
 }
+
+# The commonest of `atomics.UPDATES`, where `a` is the old value.
+ATOMIC = {"add": "{a} + {b}", "exch": "{b}", "cas": "{c} if {a} == {b} else {a}"}
 
 
 def operation(function: Any, dtype: np.dtype) -> tuple[str, bool] | None:
@@ -104,7 +111,9 @@ def operation(function: Any, dtype: np.dtype) -> tuple[str, bool] | None:
 
 def conversion(source: np.dtype, target: np.dtype) -> tuple[str, bool] | None:
     """Python for a cast of `a`, and whether that must be `fitted`; None if only NumPy can."""
-    if not is_native(source) or not is_native(target):
+    if target == np.complex128 and (is_native(source) or source.kind == "c"):
+        return "complex({a})", False
+    if not is_native(source) or not is_native(target) or source.kind == "c":
         return None
     if target.kind == "b":
         return "{a} != 0", False
