@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from gemm._engine.checks.base import VERBS, Check, finding, several
 from gemm._engine.frontend.ir import Opcode
 from gemm._engine.frontend.program import Instruction, Program
@@ -55,8 +53,11 @@ class WrapCheck(Check, ValueObserver):
             size = view.shape[axis]
             for array, lanes in view.parts(mask):
                 if (wrapped := lanes & (index < 0) & (index >= -size)).any():  # and is in bounds
-                    each = batch.pick(index, wrapped), batch.pick(size, wrapped)
-                    self.indexed(instruction, axis, array, batch.first_lane(wrapped), *each)
+                    lane = batch.first_lane(wrapped)
+                    first = batch.at(index, lane), batch.at(size, lane)
+                    known = self._note(instruction, axis, array, lane, *first)
+                    known.count += batch.count(wrapped)
+                    known.reaches_start |= bool((wrapped & (index == -size)).any())
 
     def indexed_forward(self, instruction: Instruction, axis: int) -> None:
         self._forward.add((instruction, axis))
@@ -64,19 +65,25 @@ class WrapCheck(Check, ValueObserver):
     def indexed(
         self, access: Instruction, axis: int, array: Array, lane: Lane, index: Value, size: Value
     ) -> None:
+        known = self._note(access, axis, array, lane, int(index[0]), int(size[0]))
+        known.count += len(index)
+        known.reaches_start |= bool((index == -size).any())
+
+    def _note(
+        self, access: Instruction, axis: int, array: Array, lane: Lane, index: int, size: int
+    ) -> _Wraps:
         batch, site, key = self.batch, access.site, (access.site.place, array, axis)
         block = int(batch.numbers[lane[0]])
         action: Action = "write" if access.stores else "read"
         if access.expr.has(Opcode.ATOMIC):
             action = "atomic"
         side = self.side(site, action, block, lane[1], batch.at(batch.phase, lane))
-        example = site, side, block, int(index[0]), int(size[0])
+        example = site, side, block, index, size
         known = self._found.setdefault(key, _Wraps(*example))
         if block < known.block:
             known.site, known.side, known.block, known.index, known.size = example
-        known.count += len(index)
         known.by.add((access, axis))
-        known.reaches_start |= bool(np.any(index == -size))
+        return known
 
     def findings(self) -> list[Finding]:
         found = [
