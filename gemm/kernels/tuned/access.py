@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import int32, uint32, uint64
+from numba import float32, int32, uint32, uint64
 
 from gemm._numba import Array, cuda
 from gemm.intrinsics import load4, pin_index, store2, store4, unrolled
@@ -23,6 +23,15 @@ def clamped(index: int, last: int) -> int:
 def narrow(count: int) -> int:
     """In 32 bits, and so that the compiler compares it in 32 bits too."""
     return int32(pin_index(count))
+
+
+@device
+def copied(total: float) -> float:
+    """A sum in a new register, for a wide store, which needs neighbouring ones.
+
+    That leaves the compiler free to place the sums where the main loop meets no bank conflicts.
+    """
+    return total + float32(0)
 
 
 @cache
@@ -92,9 +101,7 @@ def make_write(dtype: np.dtype, aligned: bool, ending: Ending | None, count: int
             i, x = first + piece * width, col + piece * width
             if row < c.shape[0] and x < c.shape[1]:
                 for j in unrolled(width):
-                    # A wide store needs neighbouring registers. Adding zero makes copies for it,
-                    # which leaves the compiler free to place the sums as suits the main loop.
-                    done[j] = finish(sums[i + j] + real(0), c, terms, row, x + j)
+                    done[j] = finish(copied(sums[i + j]), c, terms, row, x + j)
                 if width == 4:
                     store4(c, (row, x), (done[0], done[1], done[2], done[3]))
                 elif width == 2:

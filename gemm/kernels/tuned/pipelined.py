@@ -22,7 +22,7 @@ from numba import float32, int64, uint32, uint64
 from gemm._numba import Array, Kernel, cuda
 from gemm.intrinsics import load4, pin_index, pin_loads, store4, unrolled
 from gemm.intrinsics.overlap import let_next_kernel_start, wait_for_last_kernel
-from gemm.kernels.tuned.access import make_write
+from gemm.kernels.tuned.access import copied, make_write
 from gemm.kernels.tuned.problem import SINGLE, Form, Layout
 from gemm.kernels.tuned.sharing import device, make_share
 
@@ -163,7 +163,8 @@ def make_for(tiling: Tiling, form: Form) -> Kernel:
     write_one = make_write(form.dtype, False, form.ending, 1)
     regroups, rows_of_warps = not form.c_aligned and form.ending is not None, (threads // 32, 4, 32)
     registers = 256 if outputs > 64 or (outputs == 64 and threads < 256) else 128
-
+    if regroups and outputs == 64 and form.a.aligned and form.b.aligned:
+        registers = min(registers, 168)  # or writing C would take more than the loop does
     resident = max(1, 65536 // ((limit or registers) * tiling.threads))
 
     @cuda.jit(launch_bounds=(tiling.threads, resident))
@@ -255,7 +256,12 @@ def make_for(tiling: Tiling, form: Form) -> Kernel:
                     e = i * thread_cols + 4 * j
                     if regroups:  # with no wide stores, neighbouring lanes need neighbouring sums
                         spread = cuda.shared.array(rows_of_warps, float32, alignment=16)
-                        four = sums[e], sums[e + 1], sums[e + 2], sums[e + 3]
+                        four = (
+                            copied(sums[e]),
+                            copied(sums[e + 1]),
+                            copied(sums[e + 2]),
+                            copied(sums[e + 3]),
+                        )
                         store4(spread, (warp, y // 4 % 4, x % 32), four)
                         cuda.syncwarp()
                         for other in unrolled(4):
