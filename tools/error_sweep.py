@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 import gemm
-from gemm._matmul.registry import fastest
+from gemm._matmul.registry import fastest, kernel_for
 from gemm._numba import CHOICE, ON_GPU
 from gemm._numba.device import current_card
 from gemm.bench import cublas
@@ -90,7 +90,7 @@ def _cases_by_kernel(seed: int) -> list[list[Case]]:
         for dtype in ("float32", "float16"):
             form = Form.plain(np.dtype(dtype), True)._replace(ending=Ending())
             problem = Problem(*shape, form, current_card(), has_room=True)
-            cases = by_kernel[dtype, fastest(problem).tile]
+            cases = by_kernel[dtype, kernel_for(fastest(problem).tile, form)]
             cases.append((shape, dtype, "normal"))
             if dtype == "float32" or problem.k <= LONGEST_POSITIVE_HALF:
                 cases.append((shape, dtype, "uniform"))

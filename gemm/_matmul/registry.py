@@ -168,7 +168,7 @@ def grid_for(tile: Any, problem: Problem, parts: int = 1) -> tuple[int, ...]:
     """x runs across C and y down it, except that `hopper`'s blocks find their own tiles."""
     if isinstance(tile, hopper.Ring):
         across, down = problem.tiles(tile.blocks * tile.rows, tile.cols)
-        room = problem.card.multiprocessors * tile.resident // tile.blocks
+        room = problem.card.multiprocessors // tile.blocks
         return (tile.blocks * min(across * down * problem.batch * parts, room),)
     depth = () if problem.form.ending is None else (problem.batch * parts,)
     return (*problem.tiles(tile.rows, tile.cols), *depth)

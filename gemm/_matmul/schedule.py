@@ -9,26 +9,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gemm._matmul.registry import DEEPEST_ALIGNED, KERNELS, Textbook, fastest, grid_for, kernel_for
+from gemm._matmul.pieces import Chooser
+from gemm._matmul.registry import DEEPEST_ALIGNED, Textbook, grid_for, kernel_for
 from gemm._matmul.stacks import (
     Stacks,
     as_stacks,
     as_stored,
     as_words,
-    is_column_major,
     rows_aligned,
     rows_start_aligned,
-    start_of,
     tidy,
 )
 from gemm._numba.views import ALIGNMENT, ArraySpec, PlannedLaunch, Scalar, TensorMap, row_major
 from gemm.hardware import CACHE_LINE_BYTES, MAX_GRID, Card, ceil_div, round_up
 from gemm.kernels.tuned import reduction, repack, splitting
-from gemm.kernels.tuned.hopper import Ring
+from gemm.kernels.tuned.hopper import BOX, Ring
+from gemm.kernels.tuned.model import part_length, phase_depth
 from gemm.kernels.tuned.problem import DOUBLE, HALF, SINGLE, Ending, Form, Layout, Problem, sum_type
 from gemm.kernels.tuned.sharing import BATCH_AXES, over_stacks
 from gemm.kernels.tuned.tensor_core import Warps
-from gemm.kernels.tuned.tuning import Choice, pads_k, part_length
+from gemm.kernels.tuned.tuning import Choice, pads_k
 
 WORKSPACE = "workspace"  # the base of all the views that a schedule makes for itself
 LONGEST_SIDE = 2**30  # the tuned kernels count rows and columns in 32 bits
@@ -63,57 +63,46 @@ class Schedule:
         self.launches: list[PlannedLaunch] = []
         self.workspace = 0
         self.products: list[tuple[Problem, Choice]] = []
-        self._job, self._card, self._has_room = job, card, has_room
+        self._job, self._card, has_bias = job, card, job.bias is not None
+        self._chooser = Chooser(job.kernel, job.dtype, job.ending, has_bias, card, has_room)
         if 0 not in job.out.shape:
             for stacks in as_stacks(job.a, job.b, job.out, job.bias):
-                self._multiply(self._turned(stacks))
-
-    def _turned(self, stacks: Stacks) -> Stacks:
-        """Tuned kernels write along rows, and have tiles for few rows but not for few columns."""
-        (m, k), n = stacks.a.shape[-2:], stacks.c.shape[-1]
-        if self._job.kernel in ("naive", "tiled", "register_tiled"):
-            return stacks
-        if min(m, n) <= 4 or (min(m, n) <= 32 and k >= 256):
-            return stacks.transposed if n < m else stacks
-        return stacks.transposed if is_column_major(stacks.c) else stacks
+                self._multiply(stacks)
 
     def _multiply(self, stacks: Stacks) -> None:
-        job, (m, k), n = self._job, stacks.a.shape[-2:], stacks.c.shape[-1]
+        stacks = self._chooser.turned(stacks)
         if stacks.batch > MAX_GRID[2]:
             return self._in_halves(stacks, int(np.argmax(stacks.c.shape[:-2])))
-        if n > LONGEST_SIDE:
-            return self._in_halves(stacks, -1)
-        rung = KERNELS.get(job.kernel)
-        dtype = SINGLE if rung and job.dtype in rung.widens else job.dtype
-        (a, layout_a), (b, layout_b) = as_stored(stacks.a, True), as_stored(stacks.b, False)
-        # Of a bias of one element, either axis will do.
-        bias_axis = None if job.bias is None else 0 if stacks.bias.strides[-2] else 1
-        ending = job.ending._replace(bias_axis=bias_axis)
-        form = Form(dtype, layout_a, layout_b, rows_aligned(tidy(stacks.c)), ending)
-        if k == 0:
+        if max(stacks.c.shape[-2:]) > LONGEST_SIDE:
+            return self._in_halves(stacks, int(np.argmax(stacks.c.shape[-2:])) - 2)
+        if stacks.a.shape[-1] == 0:
+            form = self._chooser.problem(stacks).form
             return self._add_parts(self._new_parts(stacks, 0), stacks, form)
-        starts = start_of(a, dtype), start_of(b, dtype)
-        problem = Problem(m, k, n, form, self._card, stacks.batch, self._has_room, starts)
-        choice = (rung.choose if rung else fastest)(problem)
-        if ceil_div(m, choice.tile.rows) > MAX_GRID[1]:
-            return self._in_halves(stacks, -2)
-        self.products.append((problem, choice))
+        for piece in self._chooser.quickest(stacks):
+            if grid_for(piece.choice.tile, piece.problem)[1:2] > MAX_GRID[1:2]:
+                self._in_halves(piece.stacks, -2)
+            else:
+                self._launch(*piece)
 
+    def _launch(self, stacks: Stacks, problem: Problem, choice: Choice) -> None:
+        self.products.append((problem, choice))
+        _, k, _, form, *_ = problem
         textbook = isinstance(choice.tile, Textbook)
-        finishes = choice.parts == 1 and not (textbook and ending != Ending())
+        finishes = choice.parts == 1 and not (textbook and form.ending != Ending())
         parts = None if finishes else self._new_parts(stacks, choice.parts)
         if parts:
             problem = problem._replace(form=form._replace(c_aligned=True, ending=Ending()))
-        target = self._target(stacks, problem.form, parts, part_length(k, choice.parts))
+        length = int(part_length(k, choice.parts, phase_depth(choice.tile)))
+        target = self._target(stacks, problem.form, parts, length)
         if textbook:
             self._textbook(problem, choice, stacks, target)
         else:
-            self._tuned(problem, choice, a, b, target)
+            self._tuned(problem, choice, stacks, target)
         if parts:
             self._add_parts(parts, stacks, form)
 
     def _in_halves(self, stacks: Stacks, axis: int) -> None:
-        for half in stacks.halves(axis):
+        for half in stacks.cut(axis):
             self._multiply(half)
 
     def _new(self, shape: tuple[int, ...], dtype: np.dtype) -> ArraySpec:
@@ -157,11 +146,10 @@ class Schedule:
         self._copy(source, copy)
         return _repeated(copy, stored)
 
-    def _factors(
-        self, problem: Problem, choice: Choice, stored: tuple[ArraySpec, ArraySpec]
-    ) -> Iterator[ArraySpec]:
+    def _factors(self, problem: Problem, choice: Choice, stacks: Stacks) -> Iterator[ArraySpec]:
         """A and B, copied if the choice says so. The rows of float32 are padded to end aligned."""
         m, k, n, form, *_ = problem
+        stored = as_stored(stacks.a, True)[0], as_stored(stacks.b, False)[0]
         k, step = (
             round_up(k, 4 if pads_k(problem, choice.copies) else 1),
             4 if form.dtype == SINGLE else 1,
@@ -181,14 +169,12 @@ class Schedule:
             kernel = over_stacks(kernel, math.prod(block))
             self.launches.append(PlannedLaunch(kernel, grid, block, (a, b, (c, *target[1:]))))
 
-    def _tuned(
-        self, problem: Problem, choice: Choice, a: ArraySpec, b: ArraySpec, target: Any
-    ) -> None:
+    def _tuned(self, problem: Problem, choice: Choice, stacks: Stacks, target: Any) -> None:
         tile, form = choice.tile, problem.form
         deepest = DEEPEST_ALIGNED // 2 if form.dtype == SINGLE else DEEPEST_ALIGNED
         if isinstance(tile, Warps | Ring) and problem.k > deepest:
             raise ValueError(f"a has {problem.k:,} columns, which is too many for the tensor cores")
-        a, b = self._factors(problem, choice, (a, b))
+        a, b = self._factors(problem, choice, stacks)
         # The copy engine minds the ends of rows, and so do the copies of float64.
         any_end = form.dtype != SINGLE and isinstance(tile, Warps if form.dtype == DOUBLE else Ring)
         aligned = rows_start_aligned if any_end else rows_aligned
@@ -197,7 +183,9 @@ class Schedule:
         )
         arguments: tuple[Any, ...] = a, b, target
         if isinstance(tile, Ring):
-            tile = tile._replace(boxed=target[0].dtype.itemsize == target[0].strides[-1] == 2)
+            halves = target[0].dtype.itemsize == 2
+            turned, in_rows = halves and problem.c_turned, halves and target[0].strides[-1] == 2
+            tile = tile._replace(boxed=turned or in_rows, turned=turned)
             arguments = self._for_hopper(tile, form, a, b, target, problem.k)
             if form.dtype == SINGLE:  # what the kernel gets are the pieces
                 form = form._replace(a=Layout(form.a.along_k, True), b=Layout(form.b.along_k, True))
@@ -216,17 +204,22 @@ class Schedule:
         if form.dtype == SINGLE:
             (a, of_rows), (b, of_cols) = self._split(a, form.a), self._split(b, form.b)
             k, length, largest = 2 * round_up(k, splitting.RUN), 2 * length, (of_rows, of_cols)
-        factors: list[Any] = []
+        maps: list[Any] = []
         for x, is_a, along_k in ((a, True, form.a.along_k), (b, False, form.b.along_k)):
             boxes = ring.boxes(is_a, along_k, c.shape[-2 if is_a else -1])
-            factors += (
-                [TensorMap(x, box) for box in boxes] if rows_start_aligned(x) else [as_words(x), 0]
-            )
-        boxes_c: Any = 0
-        if ring.boxed:
-            bits = c.axes(*range(1, BATCH_AXES + 3))._replace(dtype=np.dtype(np.uint16))
-            boxes_c = TensorMap(bits, (64, 64)) if form.c_aligned else bits
-        return *factors, boxes_c, (c, length, terms), k, largest
+            mapped = rows_start_aligned(x)
+            given = [TensorMap(x, box) for box in boxes] if mapped else [as_words(x), 0, 0]
+            maps += given[: 2 if is_a else 3]
+        bits = c.axes(*range(1, BATCH_AXES + 3))._replace(dtype=np.dtype(np.uint16))
+        widths = BOX, ring.cols % BOX or BOX
+        if ring.turned:
+            maps += [TensorMap(tidy(bits.transposed), (cols, 64)) for cols in widths]
+        elif ring.boxed and form.c_aligned:
+            maps += [TensorMap(bits, (64, cols)) for cols in widths]
+        else:
+            maps += [bits if ring.boxed else 0, 0]
+        sizes = ring.sizes(c.shape[-2], c.shape[-1], form.b.along_k)
+        return *maps, (c, length, terms), k, sizes, largest
 
     def _split(self, stored: ArraySpec, layout: Layout) -> tuple[ArraySpec, ArraySpec]:
         """A factor's float16 pieces, and the largest magnitude in each of its lines along k."""

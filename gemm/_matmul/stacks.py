@@ -30,10 +30,10 @@ class Stacks(NamedTuple):
         """The same product, as C^T = B^T A^T."""
         return Stacks(*(view.transposed for view in (self.b, self.a, self.c, self.bias)))
 
-    def halves(self, axis: int) -> Iterator["Stacks"]:
-        """Cut along a batch axis of C, its rows (-2) or its columns (-1)."""
+    def cut(self, axis: int, middle: int = 0) -> Iterator["Stacks"]:
+        """In two, along a batch axis of C, its rows (-2) or its columns (-1). Else in halves."""
         size, whole = self.c.shape[axis], {-2: 1, -1: 0}.get(axis)
-        middle = round_up(size // 2, 256 if size > 512 else 1)
+        middle = middle or round_up(size // 2, 256 if size > 512 else 1)
         for start, stop in ((0, middle), (middle, size)):
             yield Stacks(
                 *(x if i == whole else x.along(axis, start, stop) for i, x in enumerate(self))

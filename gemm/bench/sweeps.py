@@ -83,7 +83,7 @@ SHAPES = [
 ]
 LaidOut = tuple[int, int, int, str]
 DTYPES = SINGLE, HALF, BFLOAT16, DOUBLE
-HELD_OUT_SEED, DRAWN = 0, 48  # never fit the tuning to this seed's shapes: they are its test
+HELD_OUT_SEED, DRAWN = 2027, 48  # never fit the tuning to this seed's shapes: they are its test
 
 
 def ladder() -> Iterable[Row]:

@@ -70,6 +70,11 @@ class _RankInPair(_OnHopper):
         return emit.asm("mov.u32 $0, %cluster_ctarank;", outputs="r")[0]
 
 
+def _waiting(barrier: str, phase: str) -> str:
+    test = f"mbarrier.try_wait.parity.shared::cta.b64 done, [{barrier}], {phase};"
+    return f"{{ .reg .pred done; AGAIN: {test} @!done bra AGAIN; }}"
+
+
 def _sums(cols: int) -> int:
     """How many float32 sums each thread of a warpgroup holds."""
     return 64 * cols // 128
@@ -77,32 +82,49 @@ def _sums(cols: int) -> int:
 
 @dataclass(frozen=True)
 class Wgmma(_OnHopper):
-    """`wgmma(total, a, b, adds)`: four warps start `a @ b`, for a 64 x 16 and b 16 x `cols`.
+    """`wgmma(total, cols, a, b, adds, barrier, phase)`: four warps start a group of products.
 
+    They first `wait_for_phase`: here, so that the jump to their width is made while they wait.
     `a` and `b` are the low words of descriptors of swizzled tiles, with rows along k or across.
-    The product is added to `total` if `adds`, and otherwise replaces it.
+    Each of `steps` moves them on by so much, and multiplies 64 x 16 by 16 x `cols`. The products
+    are added to `total` if `adds`, and otherwise replace it. `cols` is one of `widths`,
+    which go up in steps of 16.
     """
 
-    cols: int
+    widths: range
+    steps: tuple[tuple[int, int], ...]
     bfloat16: bool
     a_along_k: bool
     b_along_k: bool
     name = "wgmma"
 
-    def lower(self, emit: Any, *args: Any) -> None:
-        total, a, b, adds = args
-        count, kind = _sums(self.cols), "bf16" if self.bfloat16 else "f16"
-        sums = ", ".join(f"${i}" for i in range(count))
-        emit.asm_in_place(
-            f"{{ .reg .pred adds; setp.ne.b32 adds, ${count + 2}, 0; .reg .b64 a, b; "
-            f"mov.b64 a, {{${count}, {_SWIZZLED}}}; mov.b64 b, {{${count + 1}, {_SWIZZLED}}}; "
-            f"wgmma.mma_async.sync.aligned.m64n{self.cols}k16.f32.{kind}.{kind} {{{sums}}}, "
-            "a, b, adds, 1, 1, "  # the signs of a and b
-            f"{not self.a_along_k:d}, {not self.b_along_k:d}; }}",
-            total,
-            count,
-            **{f"r{count}": a, f"r{count + 1}": b, f"r{count + 2}": adds},
+    def _group(self, cols: int, wait: str) -> str:
+        kind = "bf16" if self.bfloat16 else "f16"
+        sums = ", ".join(f"${i}" for i in range(_sums(cols)))
+        products = "".join(
+            f"wgmma.mma_async.sync.aligned.m64n{cols}k16.f32.{kind}.{kind} {{{sums}}}, "
+            f"a{i}, b{i}, {1 if i else 'adds'}, 1, 1, "  # the last two are the signs of a and b
+            f"{not self.a_along_k:d}, {not self.b_along_k:d}; "
+            for i in range(len(self.steps))
         )
+        return f"{wait} wgmma.fence.sync.aligned; {products}wgmma.commit_group.sync.aligned; "
+
+    def lower(self, emit: Any, *args: Any) -> None:
+        (total, *numbers), count, widths = args, _sums(self.widths[-1]), self.widths
+        cols, a, b, adds, barrier, phase = (f"${count + i}" for i in range(6))
+        ptx = f".reg .pred adds; setp.ne.b32 adds, {adds}, 0; .reg .b32 x; "
+        for i, step in enumerate(self.steps):
+            for name, first, offset in zip("ab", (a, b), step, strict=True):
+                ptx += f".reg .b64 {name}{i}; add.u32 x, {first}, {offset}; "
+                ptx += f"mov.b64 {name}{i}, {{x, {_SWIZZLED}}}; "
+        if len(widths) > 1:  # an instruction's width is part of its name, so jump to the right one
+            ptx += f"sub.u32 x, {cols}, {widths[0]}; shr.u32 x, x, 4; "
+            ptx += f"WIDTHS: .branchtargets {', '.join(f'W{n}' for n in widths)}; "
+            ptx += "brx.idx.uni x, WIDTHS; "
+        wait = _waiting(barrier, phase)
+        ptx += "bra.uni DONE; ".join(f"W{n}: {self._group(n, wait)}" for n in widths)
+        operands = {f"r{count + i}": number for i, number in enumerate(numbers)}
+        emit.asm_in_place(f"{{ {ptx}DONE: }}", total, count, **operands)
 
 
 @dataclass(frozen=True)
@@ -124,8 +146,6 @@ class WaitWgmma(_OnHopper):
 address = _Address()
 global_address = _GlobalAddress()
 rank_in_pair = _RankInPair()
-begin_wgmma = _Instruction("begin_wgmma", "", "wgmma.fence.sync.aligned;")
-commit_wgmma = _Instruction("commit_wgmma", "", "wgmma.commit_group.sync.aligned;")
 
 # A barrier here is 8 bytes of shared memory, named by its address. It flips between phases 0 and
 # 1 each time that its arrivals, and any bytes that it was told to expect, are all in.
@@ -143,10 +163,7 @@ arrive_in_block = _Instruction(  # (barrier, rank of the block that holds it)
     "mbarrier.arrive.shared::cluster.b64 _, [there]; }",
 )
 wait_for_phase = _Instruction(  # (barrier, phase that must have ended)
-    "wait_for_phase",
-    "rr",
-    "{ .reg .pred done; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 done, [$0], $1; "
-    "@!done bra AGAIN; }",
+    "wait_for_phase", "rr", _waiting("$0", "$1")
 )
 sync_pair = _Instruction("sync_pair", "", "barrier.cluster.arrive; barrier.cluster.wait;")
 sync_warpgroup = _Instruction("sync_warpgroup", "r", "bar.sync $0, 128;")  # (a number, 1 to 15)
@@ -181,9 +198,10 @@ publish_shared = _Instruction("publish_shared", "", "fence.proxy.async.shared::c
 
 
 @cache
-def store_square(bfloat16: bool) -> Intrinsic:
+def store_square(bfloat16: bool, transposed: bool) -> Intrinsic:
     """(shared address, 8 sums): a warp rounds 16 x 16 to 16 bits. It undoes `load_fragments`."""
     kind = "bf16x2" if bfloat16 else "f16x2"
     rounding = "".join(f"cvt.rn.{kind}.f32 x{i}, ${2 * i + 2}, ${2 * i + 1}; " for i in range(4))
-    store = "stmatrix.sync.aligned.m8n8.x4.shared.b16 [$0], {x0, x1, x2, x3};"
-    return _Instruction(f"store_{kind}", "rff", f"{{ .reg .b32 x<4>; {rounding}{store} }}")
+    trans = ".trans" if transposed else ""
+    store = f"stmatrix.sync.aligned.m8n8.x4{trans}.shared.b16 [$0], {{x0, x1, x2, x3}};"
+    return _Instruction(f"store_{kind}{trans}", "rff", f"{{ .reg .b32 x<4>; {rounding}{store} }}")

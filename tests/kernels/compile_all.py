@@ -48,8 +48,8 @@ for dtype, shape, layout, kernel, card in [
         )
 # With a bias its write-out is longest, and has been too long for the compiler to unroll.
 for label, tile in [
-    ("with a bias", Ring(128, 256, 4)),
-    ("realigning", Ring(64, 128, 4, loaders=4)),
+    ("with a bias", Ring(128, 256, widest=256)),
+    ("realigning", Ring(64, 128, loaders=4)),
 ]:
     case = Case(tile, HALF, "NT", 1, aligned=not tile.loaders)
     a, b, bias = case.arrays(72)

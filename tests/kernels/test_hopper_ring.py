@@ -8,6 +8,7 @@ import ast
 import inspect
 import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
 from types import FunctionType, SimpleNamespace
 
 import numpy as np
@@ -46,7 +47,7 @@ class Player:
 
     def __init__(self, cluster, rank, values):
         self.cluster, self.rank, self.values = cluster, rank, values
-        self.groups, self.declared = [[]], 0
+        self.groups, self.declared = [], 0
 
     def _shared_array(self, shape, dtype, alignment=0):
         start, steps = self.declared, np.empty(shape, dtype).strides
@@ -102,39 +103,44 @@ class Player:
             return rows[:side, col : col + 16]
         return np.vstack([rows[box : box + 16].T for box in range(0, side, 64)])[:side]
 
-    def Wgmma(self, cols, _, a_along_k, b_along_k):
-        def multiply(total, a, b, adds):
-            product = self._step(a, 64, a_along_k) @ self._step(b, cols, b_along_k).T
-            total[...] = total + product if adds else product
+    def Wgmma(self, widths, steps, _, a_along_k, b_along_k):
+        def multiply(total, cols, a, b, adds):
+            assert cols in widths
+            total[:, :cols] = (total[:, :cols] if adds else 0) + sum(
+                self._step(a + i, 64, a_along_k) @ self._step(b + j, cols, b_along_k).T
+                for i, j in steps
+            )
 
-        return lambda *args: self.groups[-1].append((multiply, args))
+        def start(*args):
+            self.wait_for_phase(*args[-2:])
+            self.groups.append(partial(multiply, *args[:-2]))
 
-    def commit_wgmma(self):
-        self.groups.append([])
+        return start
 
     def WaitWgmma(self, cols):
         def wait(_, pending):
-            while len(self.groups) - 1 > pending:
-                for multiply, args in self.groups.pop(0):
-                    multiply(*args)
+            while len(self.groups) > pending:
+                self.groups.pop(0)()
 
         return wait
 
 
-def write_out(_, c, terms, at, top, left, total):
-    part = c[top : top + 64, left : left + total.shape[1]]
+def write_out(_, c, terms, tile, total):
+    _, top, left, _ = tile
+    part = c[top : top + 64, left:]
     part += total[: part.shape[0], : part.shape[1]]  # so that a tile done twice shows
 
 
 def play(code, player, block, blocks, thread, ring, form, arguments):
     """Run the kernel as the first thread of a warpgroup."""
-    idle = "begin_wgmma publish_shared wait_stores prefetch_map wait_for_last_kernel"
+    idle = "publish_shared wait_stores prefetch_map wait_for_last_kernel"
     names = vars(hopper) | dict.fromkeys([*idle.split(), "let_next_kernel_start"], lambda *_: None)
     names |= {name: getattr(player, name) for name in vars(Player) if name[0] != "_"}
     names |= {
         "uint32": int,
         "narrow": int,
         "int32": int,
+        "int64": int,
         "uint64": lambda x: x,
         "device": lambda x: x,
     }
@@ -146,7 +152,7 @@ def play(code, player, block, blocks, thread, ring, form, arguments):
                 shape, "u8" if isinstance(shape, int) else "u4"
             )
         ),
-        local=SimpleNamespace(array=lambda *_: np.full((64, ring.cols), np.nan)),
+        local=SimpleNamespace(array=lambda *_: np.full((64, 256), np.nan)),
         shfl_sync=lambda _, value, lane: value,
         syncthreads=player.cluster.start.wait,
         threadIdx=SimpleNamespace(x=thread),
@@ -171,16 +177,16 @@ def check(ring, layout, parts, source=SOURCE):
     a, b, bias = case.arrays(392)
     right = expected(a, b, 0 * bias)
     schedule, values = schedule_case(case, a, b, right, bias)
-    *maps, _, (_, length, _), depth, largest = schedule.launches[0].arguments
+    *maps, (_, length, _), depth, sizes, largest = schedule.launches[0].arguments
     sums = np.zeros((parts, 1, 1, *right.shape))
-    arguments = *maps, 0, (sums, length, None), depth, largest
+    arguments = *maps, (sums, length, None), depth, sizes, largest
     form = Form(
         HALF, Layout(layout[0] == "N", True), Layout(layout[1] == "T", True), True, Ending()
     )
     threads, blocks = range(0, ring.threads, 128), 2 * ring.blocks
     for first in range(0, blocks, ring.blocks):
         cluster = Cluster(len(threads) * ring.blocks)
-        with ThreadPoolExecutor(6) as pool:
+        with ThreadPoolExecutor(len(threads) * ring.blocks) as pool:
             players = [
                 pool.submit(
                     play,
@@ -204,12 +210,12 @@ def check(ring, layout, parts, source=SOURCE):
 @pytest.mark.parametrize(
     ("ring", "layout", "parts"),
     [
-        (Ring(128, 256, 4, blocks=2), "NN", 1),
-        (Ring(128, 192, 4, blocks=2), "TT", 2),
-        (Ring(128, 64, 8), "TN", 3),
-        (Ring(64, 128, 3), "NT", 1),
-        (Ring(128, 160, 4, blocks=2), "NN", 1),
-        (Ring(192, 96, 4), "TT", 1),
+        (Ring(128, 256, blocks=2, widest=256), "NN", 1),
+        (Ring(128, 176, blocks=2, widest=256), "TT", 2),
+        (Ring(128, 48, widest=256), "TN", 3),
+        (Ring(64, 64), "NT", 1),
+        (Ring(192, 144, blocks=2, widest=192), "NN", 1),
+        (Ring(192, 16, widest=192), "TT", 1),
     ],
 )
 def test_every_tile_is_summed_once_from_buffers_that_are_full(ring, layout, parts):
@@ -219,4 +225,4 @@ def test_every_tile_is_summed_once_from_buffers_that_are_full(ring, layout, part
 def test_the_model_catches_sums_that_are_read_too_soon():
     hasty = SOURCE.replace("wait_wgmma(sums, 0)", "wait_wgmma(sums, 1)")
     with pytest.raises(AssertionError):
-        check(Ring(64, 64, 4), "NN", 1, hasty)
+        check(Ring(64, 64), "NN", 1, hasty)

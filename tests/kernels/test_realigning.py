@@ -41,10 +41,10 @@ def test_every_tile_is_right_and_no_byte_past_the_end_is_read(along_k, rows, col
     lines = np.pad(matrix if along_k else matrix.T, [(0, 0), (0, 64)])
     for first in range(0, len(lines), SIDE):
         for k0 in range(0, lines.shape[1] - 64, 64):
-            tile = np.zeros((1, SIDE, 32), np.uint32)
+            tile = np.zeros((SIDE, 32), np.uint32)
             assert not gemm.trace(one_tile(along_k))[1, 128](factor, first, k0, tile).findings
             y, x = np.indices((SIDE, 64))
-            found = tile.view(np.uint16)[0, y, x ^ y % 8 * 8]
+            found = tile.view(np.uint16)[y, x ^ y % 8 * 8]
             found = found if along_k else np.hstack(np.split(found, 2)).T
             wanted = lines[first : first + SIDE, k0 : k0 + 64]
             assert np.array_equal(found[: len(wanted)], wanted)

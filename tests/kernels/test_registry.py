@@ -10,7 +10,7 @@ from gemm._matmul.schedule import Job, Schedule
 from gemm._numba.device import UnderCuda12
 from gemm.bench.sweeps import SHAPES
 from gemm.hardware import CARDS, MAX_GRID, PORTABLE_SHARED_BYTES
-from gemm.kernels.tuned import tuning
+from gemm.kernels.tuned import model, tuning
 from gemm.kernels.tuned.problem import Ending
 from tests.kernels.tiles import H100, schedule_for, view
 
@@ -24,8 +24,8 @@ def names(schedule):
 
 
 def choice(*args, **options):
-    ((_, chosen),) = schedule_for(*args, **options).products
-    return chosen
+    """For all of C, or for most of it."""
+    return schedule_for(*args, **options).products[0][1]
 
 
 def test_the_ladder_is_in_order():
@@ -72,7 +72,8 @@ def test_a_small_c_splits_its_k_and_a_vector_gets_its_own_kernel(dtype):
 @pytest.mark.parametrize("dtype", ["f2", "f4"])
 def test_no_running_sum_is_too_long(dtype):
     k, longest = 300_000, tuning.LONGEST_SUM[np.dtype(dtype).itemsize]
-    assert tuning.part_length(k, choice(8192, k, 8192, dtype).parts) <= longest
+    for _, each in schedule_for(8192, k, 8192, dtype).products:
+        assert model.part_length(k, each.parts, model.phase_depth(each.tile)) <= longest
     assert choice(8192, k, 8192, "f4", has_room=False).tile.stretch
 
 
@@ -129,7 +130,7 @@ def test_a_t4_gets_tiles_of_which_it_holds_two_and_no_instruction_that_it_lacks(
 
 def test_the_card_says_how_many_blocks_an_sm_holds():
     tile = gemm.kernels.Tiling(64, 128, 16, 8, 8)  # 25 KiB, and 128 threads
-    assert [tuning.resident_blocks(card, tile, 160) for card in (T4, H100)] == [2, 3]
+    assert [model.resident_blocks(card, tile, 160) for card in (T4, H100)] == [2, 3]
 
 
 def test_an_unaligned_factor_is_copied_only_if_it_is_used_often():

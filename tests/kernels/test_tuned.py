@@ -33,7 +33,7 @@ def test_traced_with_no_finding(case):
 
 @pytest.mark.parametrize("layout", ["NN", "TT"])
 def test_the_pieces_that_hopper_gets_add_up_to_the_scaled_factors(layout):
-    case = Case(Ring(64, 64, 12), SINGLE, layout, 1, aligned=layout == "NN")
+    case = Case(Ring(64, 64), SINGLE, layout, 1, aligned=layout == "NN")
     a, b, bias = case.arrays(72)
     for factor in (a, b):
         factor[...] = np.random.default_rng(0).standard_normal(factor.shape)

@@ -7,6 +7,7 @@ from unittest import mock
 
 import numpy as np
 
+from gemm._matmul.pieces import Chooser
 from gemm._matmul.schedule import Job, Schedule
 from gemm._numba.device import links_large_shared
 from gemm._numba.views import BFLOAT16, ArraySpec, row_major
@@ -29,6 +30,7 @@ class Case(NamedTuple):
     parts: int
     aligned: bool
     copied: bool = False  # whether factors are copied where they could be read in place
+    turned: bool = False  # whether C is column-major
 
     def __str__(self):
         return f"{type(self.tile).__name__}{self.tile[:]} {self.dtype} {self.layout} {self[3:]}"
@@ -74,6 +76,11 @@ def _cases():
         for tile, layout, parts in zip(table, layouts, splits, strict=False):
             yield Case(tile, dtype, layout[0], parts[0], not getattr(tile, "loaders", 0))
             yield Case(tile, BFLOAT16 if dtype == HALF else dtype, layout[1], parts[1], False)
+    for i, ring in enumerate(ring for ring in tiles.RINGS if ring.widest):
+        for j, cols in enumerate((16, 80, ring.widest - 16)):
+            layout, narrow = ("NN", "NT", "TN", "TT")[(i + j) % 4], ring._replace(cols=cols)
+            yield Case(narrow, HALF, layout, 1 + ((i + j) % 5 == 0), (i + j) % 3 > 0)
+        yield Case(narrow, BFLOAT16, layout, 1, True, turned=True)
     for layout in ("NN", "NT", "TN"):
         yield Case(Tiling(16, 128, 32, 4, 4), SINGLE, layout, 1 + (layout == "NN"), False, True)
 
@@ -87,7 +94,8 @@ def forced(case):
         ways = tuning.ways_to_copy(problem, case.tile)
         return tuning.Choice(case.tile, case.parts, copies=max(ways) if case.copied else min(ways))
 
-    with mock.patch("gemm._matmul.schedule.fastest", choose):
+    as_given = mock.patch.object(Chooser, "turned", lambda _, stacks: stacks)
+    with mock.patch("gemm._matmul.pieces.fastest", choose), as_given:
         yield
 
 

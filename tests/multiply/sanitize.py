@@ -18,11 +18,13 @@ def forget_schedules():
 
 def check_case(case):
     a, b, bias = case.arrays(1000)
+    right = expected(a, b, bias)
+    out = on_gpu(np.full_like(right.mT, np.nan, order="C").mT) if case.turned else None
     forget_schedules()
     with forced(case):
-        out = gemm.matmul(on_gpu(a), on_gpu(b), bias=on_gpu(bias))
+        out = gemm.matmul(on_gpu(a), on_gpu(b), bias=on_gpu(bias), out=out)
     forget_schedules()
-    assert np.array_equal(out.copy_to_host(), expected(a, b, bias))
+    assert np.array_equal(on_host(out), right)
 
 
 def on_gpu(array):
@@ -30,6 +32,13 @@ def on_gpu(array):
     flat = cuda.to_device(array.ravel("K").view(f"u{array.itemsize}"))
     layout = {"shape": array.shape, "strides": array.strides, "typestr": array.dtype.name}
     return cuda.from_cuda_array_interface(flat.__cuda_array_interface__ | layout, flat)
+
+
+def on_host(array):
+    flat = array.__cuda_array_interface__ | {"shape": (array.size,), "strides": None}
+    flat["typestr"] = f"u{array.dtype.itemsize}"
+    memory = cuda.from_cuda_array_interface(flat, array).copy_to_host()
+    return np.ndarray(array.shape, array.dtype, memory, strides=array.strides)
 
 
 def check_rung(name):

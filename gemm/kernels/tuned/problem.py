@@ -63,6 +63,8 @@ class Problem(NamedTuple):
     batch: int = 1
     has_room: bool = False
     starts: tuple[Start, Start] = (Start.ALIGNED, Start.ALIGNED)  # of A's rows, and of B's
+    pitches: tuple[int, int] = (0, 0)  # the bytes from one of those rows to the next
+    c_turned: bool = False  # whether C is column-major, and aligned
 
     def tiles(self, rows: int, cols: int) -> tuple[int, int]:
         """The grid that covers C with tiles of this size."""

@@ -81,8 +81,8 @@ def make_realigning(side: int, along_k: bool) -> tuple[Any, Any]:
         return place[1], place[3]
 
     @device
-    def stash(tile: Array, stage: int, held: Array, shift: int, cols: int) -> None:
-        """`tile` is uint32. Beyond the end of k come zeros; beyond the other edge, anything."""
+    def stash(tiles: Array, line: int, held: Array, shift: int, cols: int) -> None:
+        """`tiles` is uint32. Beyond the end of k come zeros; beyond the other edge, anything."""
         thread = uint32(cuda.threadIdx.x) % 128
         y, x = thread // 8, (thread % 8 ^ thread // 8 % 8) * 4
         pairs = cuda.local.array(6, uint32)
@@ -95,6 +95,6 @@ def make_realigning(side: int, along_k: bool) -> tuple[Any, Any]:
                 pairs[j] = joined(pairs[j], pairs[j + 1], shift % 2 * 16)
                 if along_k:
                     pairs[j] &= 0xFFFFFFFF if cols > 2 * j + 1 else 0xFFFF if cols > 2 * j else 0
-            store4(tile, (stage, y + 16 * i, x), (pairs[0], pairs[1], pairs[2], pairs[3]))
+            store4(tiles, (uint32(line + y) + 16 * i, x), (pairs[0], pairs[1], pairs[2], pairs[3]))
 
     return fetch, stash

@@ -1,8 +1,7 @@
-"""The tiles that `matmul` chooses from, and what each costs in `tuning`'s model of the time.
+"""The tiles that `matmul` chooses from, and what each costs in the `model` of the time.
 
-The figures were fitted, by least squares, to an H200's times for every plausible choice on 200 to
-300 shapes, and then nudged to choose well on those. Another card scales them by its own rates, and
-holds as many blocks as its own limits allow.
+`tools/fit_tiles.py` fitted the figures to an H200's times for every likely choice on about 300
+shapes. Another card scales them by its own rates, and holds as many blocks as its own limits allow.
 """
 
 from typing import NamedTuple
@@ -22,6 +21,7 @@ class TileCost(NamedTuple):
     turning: float = 0.0  # the share that each factor whose rows run along k adds to `each`
     unaligned: float = 0.0  # the share that each factor whose rows are not aligned adds
     registers: tuple[int, int] = (128, 128)  # a thread's, with aligned factors and with others
+    narrow: float = 0.0  # columns: a tile with fewer takes about as long
 
 
 class TileTraffic(NamedTuple):
@@ -42,40 +42,32 @@ class TileTraffic(NamedTuple):
 
 
 TILINGS = {
-    Tiling(128, 256, 8, 8, 16): TileCost(1.22, 0.01, 1.98, 0.03, 0.03, (224, 248)),
-    Tiling(128, 128, 16, 16, 8): TileCost(0.76, 1.08, 1.81, 0.11, 0.12, (240, 248)),
-    Tiling(128, 128, 16, 8, 8): TileCost(1.2, 0.1, 0.97, 0.01, 0.12),
-    Tiling(128, 128, 8, 8, 8): TileCost(1.21, 0.21, 0.63, 0.01, 0.02),
-    Tiling(64, 128, 16, 8, 8): TileCost(1.13, 0.39, 0.85, 0.05, 0.03, (160, 200)),
-    Tiling(64, 128, 8, 8, 8, registers=168): TileCost(1.13, 0.52, 0.3, 0.03, 0.04, (152, 168)),
-    Tiling(64, 64, 16, 8, 8): TileCost(1.1, 1.46, 0.87, 0.05, 0.04, (168, 200)),
-    Tiling(64, 64, 16, 8, 8, teams=2): TileCost(1.07, 0.75, 2.32, 0.03, 0.06, (168, 200)),
-    Tiling(64, 64, 16, 8, 4): TileCost(1.38, 0.54, 0.48, 0.03),
-    Tiling(128, 32, 16, 8, 4): TileCost(1.41, 0.62, 0.74, 0.04, 0.02),
-    Tiling(32, 128, 16, 8, 4): TileCost(1.41, 0.56, 0.69, 0.04, 0.03),
-    Tiling(16, 128, 32, 4, 4): TileCost(1.77, 0.48, 1.09, 0.04, 0.05),
-    Tiling(32, 64, 16, 4, 4, teams=2): TileCost(1.68, 0.59, 0.5, 0.03, 0.02),
-    Tiling(16, 32, 16, 4, 4, teams=4): TileCost(1.17, 4.96, 0.67, 0.07, 0.04),
+    Tiling(128, 256, 8, 8, 16): TileCost(1.24, 0.01, 1.97, 0.03, 0.04, (224, 248)),
+    Tiling(128, 128, 16, 16, 8): TileCost(0.24, 2.03, 2.09, 0.05, 0.07, (240, 248)),
+    Tiling(128, 128, 16, 8, 8): TileCost(1.19, 0.14, 1.21, 0.01, 0.06),
+    Tiling(128, 128, 8, 8, 8): TileCost(1.17, 0.24, 1.14, 0.04, 0.04),
+    Tiling(64, 128, 16, 8, 8): TileCost(1.14, 0.41, 1.24, 0.04, 0.04, (160, 200)),
+    Tiling(64, 128, 8, 8, 8, registers=168): TileCost(1.17, 0.44, 0.8, 0.04, 0.06, (152, 168)),
+    Tiling(64, 64, 16, 8, 8): TileCost(1.15, 0.77, 1.36, 0.04, 0.08, (168, 200)),
+    Tiling(64, 64, 16, 8, 8, teams=2): TileCost(1.15, 0.55, 2.45, 0.04, 0.05, (168, 200)),
+    Tiling(64, 64, 16, 8, 4): TileCost(1.39, 0.41, 0.68, 0.03, 0.03),
+    Tiling(128, 32, 16, 8, 4): TileCost(1.42, 0.52, 0.71, 0.03, 0.04),
+    Tiling(32, 128, 16, 8, 4): TileCost(1.4, 0.52, 0.72, 0.04, 0.04),
+    Tiling(16, 128, 32, 4, 4): TileCost(1.76, 0.55, 1.15, 0.04, 0.09),
+    Tiling(32, 64, 16, 4, 4, teams=2): TileCost(1.83, 0.22, 0.95, 0.02, 0.04),
+    Tiling(16, 32, 16, 4, 4, teams=4): TileCost(2.22, 0.44, 1.35, 0.06, 0.06),
 }
 RINGS = {
-    Ring(128, 256, 4): TileCost(1.1, 0.04, 1.32, 0.06),
-    Ring(128, 256, 4, blocks=2): TileCost(1.16, 0.15, 1.18, 0.03),
-    Ring(192, 192, 3): TileCost(1.09, 0.08, 1.66, 0.03),
-    Ring(128, 192, 4, blocks=2): TileCost(1.13, 0.1, 1.28, 0.02),
-    Ring(192, 128, 4): TileCost(1.09, 0.07, 1.2, 0.06),
-    Ring(128, 160, 4): TileCost(1.13, 0.11, 1.66, 0.01),
-    Ring(128, 128, 6): TileCost(0.97, 0.16, 0.99, 0.06),
-    Ring(128, 128, 6, blocks=2): TileCost(1.07, 0.26, 1.18, 0.02),
-    Ring(128, 64, 8): TileCost(1.22, 0.1, 1.07),
-    Ring(64, 192, 6): TileCost(1.14, 0.05, 1.26, 0.06),
-    Ring(64, 128, 8): TileCost(1.14, 0.05, 1.18, 0.05),
-    Ring(64, 64, 12): TileCost(1.28, 0.52, 0.89, -0.02),
-    Ring(64, 64, 6, resident=2): TileCost(1.17, 0.97, 0.65, -0.09),
+    Ring(128, 256, widest=256): TileCost(1.09, 0.05, 0.46, 0, 0, narrow=63),
+    Ring(128, 256, blocks=2, widest=256): TileCost(1.07, 0.14, 0.48, -0.02, 0, narrow=124),
+    Ring(192, 192, widest=192): TileCost(1.13, 0.09, 0.38, -0.01, 0, narrow=55),
+    Ring(64, 256, widest=256): TileCost(1.12, 0.07, 0.44, 0, 0, narrow=107),
+    Ring(64, 64): TileCost(1.41, 0.59, 0.19, 0.02),
 }
 REALIGNING_RINGS = {
-    Ring(128, 128, 3, loaders=3): TileCost(1.25, 0.24, 0.53, 0, 0.68),
-    Ring(128, 64, 4, loaders=4): TileCost(1.5, 0.22, 1.11, 0.01, 0.67),
-    Ring(64, 128, 4, loaders=4): TileCost(1.46, 0.15, 1.09, -0.1, 0.71),
+    Ring(128, 128, loaders=3): TileCost(0.79, 0.14, 0.13, 0.05, 1.27),
+    Ring(128, 64, loaders=4): TileCost(0.28, 0.01, 0.35, 0.08, 7.91),
+    Ring(64, 128, loaders=4): TileCost(0.34, 0.01, 0.45, 0, 5.76),
 }
 HALF_WARPS = {
     Warps(128, 128, 2, 2, 3): TileCost(2.27, 0, 3.6, 0, 0, (248, 248)),
@@ -84,30 +76,33 @@ HALF_WARPS = {
 }
 NARROW_WARPS = {Warps(128, 32, 4, 1, 2): TileCost(2.5, 1, 1.5)}  # for a 16-bit C of few columns
 DOUBLE_WARPS = {
-    Warps(128, 128, 2, 4, 4, steps=4): TileCost(1.02, 0.01, 2.43, 0.05, 0.07, (248, 255)),
-    Warps(128, 64, 2, 2, 4): TileCost(0.96, 0.27, 1.28, -0.06, 0.01, (248, 248)),
-    Warps(64, 64, 2, 2, 3, steps=4): TileCost(0.97, 0.38, 0.83, -0.09, 0.04, (184, 184)),
-    Warps(64, 64, 2, 2, 3, 4, registers=168): TileCost(1.03, 0.33, 0.82, 0.01, 0.03, (168, 168)),
-    Warps(64, 64, 2, 2, 3, registers=128): TileCost(1.05, 0.73, 0.18, 0.01, 0.03),
-    Warps(32, 128, 1, 4, 3, 4, registers=168): TileCost(1.08, 0.45, 1.01, 0.01, 0.03, (168, 168)),
-    Warps(32, 64, 2, 2, 4, steps=4): TileCost(1.27, 0.39, 0.88, 0.01, 0.01, (128, 144)),
-    Warps(16, 64, 1, 4, 4, steps=4): TileCost(1.89, 0.32, 1.35, -0.02, 0.25, (96, 104)),
-    Warps(32, 32, 2, 2, 6, steps=4): TileCost(1.46, 0.68, 0.97, -0.04, 0.04, (96, 112)),
+    Warps(128, 128, 2, 4, 4, steps=4): TileCost(1.07, 0.02, 1.59, 0.01, 0.04, (248, 255)),
+    Warps(128, 64, 2, 2, 4): TileCost(1.03, 0.15, 1.07, -0.03, 0.03, (248, 248)),
+    Warps(64, 64, 2, 2, 3, steps=4): TileCost(0.98, 0.31, 0.67, -0.05, 0.05, (184, 184)),
+    Warps(64, 64, 2, 2, 3, 4, registers=168): TileCost(0.99, 0.42, 0.83, 0, 0.03, (168, 168)),
+    Warps(64, 64, 2, 2, 3, registers=128): TileCost(1.06, 0.57, 0.39, 0.02, 0.03),
+    Warps(32, 128, 1, 4, 3, 4, registers=168): TileCost(0.98, 0.51, 0.91, 0.01, 0.03, (168, 168)),
+    Warps(32, 64, 2, 2, 4, steps=4): TileCost(1.07, 0.51, 1.08, -0.01, 0.12, (128, 144)),
+    Warps(16, 64, 1, 4, 4, steps=4): TileCost(1.55, 0.52, 1.22, 0, 0.19, (96, 104)),
+    Warps(32, 32, 2, 2, 6, steps=4): TileCost(1.38, 0.47, 1.39, 0.01, 0.18, (96, 112)),
 }
 STRIPS = {  # by the size of an element
-    2: {Strip(1, 8): TileCost(1, 7.5, 0.3)},
-    4: {Strip(1, 4): TileCost(4.46, 24.75, 0), Strip(4, 2): TileCost(1.46, 8.83, 1.4)},
-    8: {Strip(1, 2): TileCost(11.44, 8.1, 0)},
+    2: {Strip(1, 8): TileCost(2.54, 3.2, 1.33, 0.26, 1.3)},
+    4: {
+        Strip(1, 4): TileCost(7.75, 4.97, 0.04, 0.04, 0.55),
+        Strip(4, 2): TileCost(3.89, 3.66, 0.22, 0.07, 0.27),
+    },
+    8: {Strip(1, 2): TileCost(8.2, 3.91, 0.53, 0.1, 0.29)},
 }
 PIECES = {  # to emulate float32
-    Ring(128, 128, 6, blocks=2): TileCost(3.6, 0, 3),
-    Ring(64, 64, 12): TileCost(7, 0, 2),
+    Ring(128, 128, blocks=2): TileCost(3.6, 0, 3),
+    Ring(64, 64): TileCost(7, 0, 2),
 }
 # In float64, on a card whose tensor cores do not help with it.
 TILED, REGISTER_TILED = TileCost(6, 6, 1, registers=(32, 32)), TileCost(2, 0.5, 2)
 
 TRAFFIC = {  # by the kind of tile. The others take `Tiling`'s
-    Tiling: TileTraffic(76.2, 1, 1.03, 2.3, 2.36, 27.62, 11.76, 1.08, 0.8, 2.86, 1.08, 3.15),
-    Warps: TileTraffic(69.83, 0.99, 1, 3.04, 1.88, 20.85, 15.46, 1.01, 1.17, 2.22, 1.21, 2.47),
-    Ring: TileTraffic(59.84, 0.6, 1.3, 2.54, 4.24, 34.54, 12.12, 1.02, 1.93, 1.5, 2.82, 3.75),
+    Tiling: TileTraffic(77.61, 0.99, 1.84, 3.21, 1.04, 45.96, 13.68, 1.21, 1.16, 1.47, 1.07, 2.87),
+    Warps: TileTraffic(47.38, 0.35, 1.08, 1.88, 1.28, 23.6, 14.02, 1.14, 1.2, 2.11, 1.41, 2.0),
+    Ring: TileTraffic(75.76, 0.59, 1.61, 2.71, 4.57, 22.8, 10.01, 1.17, 1.78, 1.89, 2.25, 3.79),
 }
