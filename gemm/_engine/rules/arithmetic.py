@@ -71,13 +71,13 @@ def fast_quotient(a: Any, b: Any) -> Any:
 
 
 @cache
-def _flushing(function: Callable[..., Any]) -> Callable[..., Any]:
+def flushing(function: Callable[..., Any]) -> Callable[..., Any]:
     """With `fastmath` its instructions take a subnormal float32 for zero, going in or out."""
 
     def flushed(x: Any) -> Any:
         return x * (abs(x) >= 2.0**-126)
 
-    return wraps(function)(lambda a, b: flushed(function(flushed(a), flushed(b))))
+    return wraps(function)(lambda *values: flushed(function(*map(flushed, values))))
 
 
 @rule(operator.truediv)
@@ -85,7 +85,7 @@ def divide(call: Call, a: Type, b: Type) -> Typed:
     overloads = f"f8=i8,i8 f8=i8,u8 f8=u8,i8 f8=u8,u8 {INEXACT}"
     typed = _binary(call, overloads, a, b)
     if call.fastmath and typed.type == Number(FLOAT32):
-        return overloaded(call, "f4=f4,f4", calling(_flushing(fast_quotient)), (a, b), flops=1)
+        return overloaded(call, "f4=f4,f4", calling(flushing(fast_quotient)), (a, b), flops=1)
     return _watching_for_zero(call, typed)
 
 
@@ -123,7 +123,7 @@ def with_fast_power(call: Call, power: Typed, base: Any, exponent: Any) -> Typed
 
     def build(*values: Expr) -> Expr:
         wide = (ir.cast(ir.cast(value, FLOAT32), FLOAT64) for value in values)
-        return ir.cast(ir.call(_flushing(fast_power), FLOAT64, *wide), FLOAT32)
+        return ir.cast(ir.call(flushing(fast_power), FLOAT64, *wide), FLOAT32)
 
     return replace(power, build=build)
 

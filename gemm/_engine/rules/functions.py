@@ -15,7 +15,7 @@ from gemm._engine.frontend.datatypes import ArrayType, Number, Static, Type, tup
 from gemm._engine.frontend.ir import Expr
 from gemm._engine.frontend.promotion import FLOAT32, FLOAT64, INT32, INT64, UINT32
 from gemm._engine.rules import library
-from gemm._engine.rules.arithmetic import from_parts, with_fast_power
+from gemm._engine.rules.arithmetic import flushing, from_parts, with_fast_power
 from gemm._engine.rules.base import (
     Call,
     Inline,
@@ -68,6 +68,9 @@ def _by_turns(function: Callable[..., Any]) -> Callable[..., Expr]:
 
 
 FAST_ANGLES = {name: _by_turns(getattr(np, name)) for name in ("sin", "cos", "tan")}
+FAST = {getattr(math, name): build for name, build in FAST_ANGLES.items()}  # with `fastmath`
+for _name in ("sqrt", "exp", "exp2", "log", "log2", "log10"):
+    FAST[getattr(math, _name)] = floating(flushing(getattr(np, _name)))
 
 
 def _logarithm(dtype: np.dtype, z: Expr, base: Expr | None = None) -> Expr:
@@ -115,9 +118,8 @@ FUNCTIONS[cmath.rect] = "c8=f4,f4 c16=f8,f8", _from_polar
 @rule(*FUNCTIONS)
 def function(call: Call, *types: Type) -> Typed:
     typed = overloaded(call, *FUNCTIONS[call.key], types)
-    fast = call.key in (math.sin, math.cos, math.tan) and call.fastmath
-    if fast and typed.type == Number(FLOAT32):
-        return overloaded(call, UNARY, FAST_ANGLES[call.key.__name__], types)
+    if call.key in FAST and call.fastmath and typed.type == Number(FLOAT32):
+        return overloaded(call, UNARY, FAST[call.key], types)
     return with_fast_power(call, typed, *types) if call.key is math.pow else typed
 
 
