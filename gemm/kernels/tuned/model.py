@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gemm.hardware import CACHE_LINE_BYTES, SECTOR_BYTES, WARP, Card, ceil_div
+from gemm.hardware import CACHE_LINE_BYTES, SECTOR_BYTES, WARP, Card, ceil_div, round_up
 from gemm.kernels.tuned import tiles
 from gemm.kernels.tuned.hopper import BOX, Ring
 from gemm.kernels.tuned.pipelined import Tiling
@@ -73,9 +73,10 @@ def set_up(problem: Problem, tile: Any, cost: TileCost, copies: Copies) -> Setup
         if form.dtype != SINGLE:  # rows may end anywhere
             a, b = (start == Start.ALIGNED for start in problem.starts)
     unaligned = (not (a or copies[0])) + (not (b or copies[1]))
+    one_box = min(BOX, round_up(problem.n, 16))  # narrower tiles would gain nothing
     return Setup(
         tile.rows,
-        tile.widths[0] if is_ring else tile.cols,
+        max(tile.widths[0], one_box) if is_ring else tile.cols,
         tile.cols,
         phase_depth(tile),
         getattr(tile, "blocks", 1),
