@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gemm._engine.profiler.compiler.graph import Node
-from gemm._engine.profiler.compiler.induction import ancestors
+from gemm._engine.profiler.compiler.graph import Node, ancestors
 from gemm._engine.profiler.sample import Sample
 from gemm._engine.profiler.traffic import NEVER, Key
 from gemm._engine.run.memory import Array
@@ -58,7 +57,7 @@ def _from_dram(sample: Sample, array: Array, card: Card, resident: int, each: fl
         near = distance <= resident * card.multiprocessors or distance * each < card.l2_bytes
         if near and middle - distance in rows:
             theirs = sample.traffic.sectors_of(array, rows[middle - distance]) // 2
-            pairs = np.setdiff1d(pairs, theirs, assume_unique=False)
+            pairs = np.setdiff1d(pairs, theirs)
     # Someone has to be the first, even where all the neighbours share a sector.
     return max(2 * len(pairs) / len(own), 1 / max(grid))
 

@@ -73,9 +73,7 @@ class LaunchWork:
     def lanes(self, visit: BlockCopy) -> float:
         """How many of a warp's lanes are at work there, on average."""
         sample, index = self.sample, visit.block.index
-        if index not in sample.warp_runs:
-            return 0
-        warps = sample.warp_runs[index].sum(axis=1) @ sample.shares
+        warps = sample.launch_runs.get(index)
         return float(sample.thread_runs[index] @ sample.shares / warps) if warps else 0
 
     def accesses(self) -> list[Node]:
@@ -125,16 +123,9 @@ class LaunchWork:
         return replace(self, overhead=Overhead(price, own + wavefronts, sectors, waited + wait))
 
 
-def schedule_of(sample: Sample) -> InstructionSchedule:
-    runs = {i: float(r.sum(axis=1) @ sample.shares) for i, r in sample.warp_runs.items()}
-    return InstructionSchedule(sample.walk, lambda index: runs.get(index, 0))
-
-
-def count(
-    sample: Sample, schedule: InstructionSchedule, card: Card, options: Options, registers: int
-) -> LaunchWork:
+def count(sample: Sample, card: Card, options: Options, registers: int) -> LaunchWork:
     """A kernel that can be launched at all has no more `registers` than fit into an SM."""
-    launch, traffic = sample.launch, sample.traffic
+    launch, traffic, schedule = sample.launch, sample.traffic, sample.schedule
     registers = min(registers, registers_allowed(options), registers_that_fit(launch.threads))
     full = occupancy(card, launch.threads, launch.blocks, registers, sample.shared_bytes)
     at_random = scattered([node for node in schedule.places if node.access])
@@ -159,10 +150,8 @@ def count(
 def _overhead(counts: LaunchWork, options: Options) -> Overhead:
     sample, schedule = counts.sample, counts.schedule
     if not options.optimised:
-        operations = sum(
-            len(sample.walk.blocks[index].instructions) * float(runs.sum(axis=1) @ sample.shares)
-            for index, runs in sample.warp_runs.items()
-        )
+        blocks = sample.walk.blocks
+        operations = sum(len(blocks[i].instructions) * n for i, n in sample.launch_runs.items())
         each = operations / counts.warps
         price = Price(*(each * n for n in UNOPTIMISED_PRICE))
         return Overhead(price, price.other, each * UNOPTIMISED_SECTORS, each * UNOPTIMISED_WAIT)

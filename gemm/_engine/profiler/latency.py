@@ -3,34 +3,17 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import TypeVar
 
 import numpy as np
 
 from gemm._engine.frontend.source import Site
-from gemm._engine.profiler.compiler.graph import BlockCopy, Loop, Node
+from gemm._engine.profiler.compiler.graph import BlockCopy, Loop, Node, nest
 from gemm._engine.profiler.counts import LaunchWork
 
 BRANCH_CYCLES = 14
 # A thread with this many sums, which may still fit into this many registers, has few to spare for
 # loads under way. Between stores, they count as starting in pairs: that fits the recorded times.
 MANY_SUMS, TIGHT_REGISTERS, LOADS_AT_ONCE = 32, 128, 2
-
-Label = TypeVar("Label")
-
-
-class FloatCounter(dict[Label, float]):
-    """A `Counter` of fractions."""
-
-    def __missing__(self, label: Label) -> float:
-        return 0.0
-
-    def total(self) -> float:
-        return sum(self.values())
-
-
-def _has_many_sums(loop: Loop | None) -> bool:
-    return bool(loop and (len(loop.carried) > MANY_SUMS or _has_many_sums(loop.entry.loop)))
 
 
 class Latency:
@@ -51,7 +34,7 @@ class Latency:
             stretches[visit.loop].append(visit)
 
         self.cycles = np.zeros(len(sample.blocks))  # of each sampled block
-        self.by_site: FloatCounter[Site] = FloatCounter()
+        self.by_site: dict[Site, float] = defaultdict(float)
         for loop, visits in stretches.items():
             passes = self._passes(visits[0])
             if loop:  # its top runs once more than its body
@@ -61,7 +44,7 @@ class Latency:
                 cycles, waits = self._one_pass(loop, chance)
                 self.cycles += passes * cycles
                 for site, waited in waits.items():
-                    self.by_site[site] += all_passes * cycles * waited / max(waits.total(), 1)
+                    self.by_site[site] += all_passes * cycles * waited / max(sum(waits.values()), 1)
 
     def _passes(self, visit: BlockCopy) -> np.ndarray:
         """How often each sampled block's busiest warp runs it."""
@@ -70,11 +53,12 @@ class Latency:
 
     def _one_pass(
         self, loop: Loop | None, visits: dict[BlockCopy, float]
-    ) -> tuple[float, FloatCounter]:
+    ) -> tuple[float, dict[Site, float]]:
         """Anything starts as soon as its inputs are ready, but not before a barrier or a loop."""
-        overlap, in_order = loop.overlap if loop else 1, self._tight and _has_many_sums(loop)
+        overlap = loop.overlap if loop else 1
+        in_order = self._tight and any(len(each.carried) > MANY_SUMS for each in nest(loop))
         ready: dict[Node, float] = {}
-        waits: FloatCounter[Site] = FloatCounter()
+        waits: dict[Site, float] = defaultdict(float)
         floor = finished = issued = 0.0
         branch = 1.0
         stores = itertools.count(1)
@@ -89,12 +73,11 @@ class Latency:
                     floor = issued = finished = max(finished, issued)
                 last = visit
                 for node in self._nodes[visit]:
-                    inputs = [*node.inputs, *(source for source, _ in node.sources)]
                     if node.kind == "carried" or node in self._counts.in_registers:
                         continue
                     times = self._counts.times.get(node, 1)
                     branch = times if node.kind == "loop" else branch
-                    start = max([floor, *(ready.get(given, 0) for given in inputs)])
+                    start = max([floor, *(ready.get(given, 0) for given in node.parents)])
                     if node.kind == "read":
                         start = max(start, issued)
                     elif node.kind == "write" and in_order and next(stores) % LOADS_AT_ONCE == 0:

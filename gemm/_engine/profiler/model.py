@@ -13,7 +13,7 @@ from gemm._engine.profiler.caches import L2_SHARE_KEPT, Misses, local_misses
 from gemm._engine.profiler.compiler.graph import BY_THREAD, Node
 from gemm._engine.profiler.compiler.prices import Price
 from gemm._engine.profiler.counts import LaunchWork, key_of
-from gemm._engine.profiler.latency import FloatCounter, Latency
+from gemm._engine.profiler.latency import Latency
 from gemm._engine.profiler.occupancy import occupancy
 from gemm._engine.profiler.traffic import Key, Requests
 from gemm.hardware import KIB, SCHEDULERS, SECTOR_BYTES, WARP, Costs, ceil_div
@@ -59,13 +59,13 @@ class Model:
             if node.access.array.dtype.kind != "f" and not node.inputs[0].varies & BY_THREAD
         }
 
-        self.by_site: dict[str, FloatCounter[Site]] = defaultdict(FloatCounter)
+        self.by_site: dict[str, dict[Site, float]] = defaultdict(lambda: defaultdict(float))
         busy = {node: self._charge(node) for node in counts.schedule.places}
         for key, missed in counts.misses.items():
             self._charge_caches(key, missed)
         overhead = self._charge_overhead()
         cycles = {
-            part: sites.total()
+            part: sum(sites.values())
             * (1 / card.multiprocessors if part == DRAM else on_busiest_sm / blocks)
             for part, sites in self.by_site.items()
         }
@@ -111,7 +111,7 @@ class Model:
         moving = size / card.bytes_per_second
         if size < L2_SHARE_KEPT * card.l2_bytes:  # it is still there from the last launch
             moving = size / SECTOR_BYTES * self.costs.l2_read_sector * cycle
-        units = FloatCounter[str]()
+        units: dict[str, float] = defaultdict(float)
         for node, visit in counts.schedule.places.items():
             price, warps = node.price, counts.schedule.count(visit) * counts.lanes(visit) / WARP
             units["float32"] += warps * min(price.float32, 1) * WARP / card.sm.float32_lanes
@@ -219,7 +219,7 @@ class Model:
                 if array.dtype.kind == "f":
                     cycles = max(cycles, requests.repeats * self.costs.float_atomic)
                 self.by_site[ATOMICS][site] += cycles * self.counts.busiest_slice[array]
-        return self.by_site[ATOMICS].total()
+        return sum(self.by_site[ATOMICS].values())
 
     def _wait(self, node: Node) -> float:
         costs = self.costs

@@ -14,8 +14,8 @@ from gemm._engine.checks.precision import check_precision
 from gemm._engine.frontend.source import Function
 from gemm._engine.launcher import Launcher
 from gemm._engine.profiler.calibration import REFERENCE, costs_of
-from gemm._engine.profiler.compiler.schedule import FULL_OCCUPANCY, InstructionSchedule
-from gemm._engine.profiler.counts import count, schedule_of
+from gemm._engine.profiler.compiler.schedule import FULL_OCCUPANCY
+from gemm._engine.profiler.counts import count
 from gemm._engine.profiler.measuring import measure
 from gemm._engine.profiler.model import ATOMICS, L2, LATENCY, TOO_FEW_BLOCKS, Model
 from gemm._engine.profiler.occupancy import occupancy, registers_allowed, registers_that_fit
@@ -109,9 +109,9 @@ class ProfiledKernel(Launcher[Profile]):
         if sample is None:
             return blank
 
-        schedule, threads = schedule_of(sample), sample.launch.threads
-        registers = min(schedule.registers(), registers_allowed(self._function.options))
-        if self._asks_compiler and self._in_doubt(sample, schedule, registers):
+        threads = sample.launch.threads
+        registers = min(sample.schedule.registers(), registers_allowed(self._function.options))
+        if self._asks_compiler and self._in_doubt(sample, registers):
             blank = replace(blank, same_everywhere=False)
             if counted := self._compiled_registers(args):
                 registers, blank = counted, replace(blank, registers_counted=True)
@@ -123,7 +123,7 @@ class ProfiledKernel(Launcher[Profile]):
             blank = replace(blank, doubts=(f"A thread may need about {headline}. {cure}",))
         if self._measures:
             return self._measured(blank, sample.launch, args, sample)
-        return self._estimated(blank, self._model(sample, schedule, registers))
+        return self._estimated(blank, self._model(sample, registers))
 
     def _trace(
         self, grid: Any, block: Any, shared_bytes: Any, args: Sequence[Any]
@@ -143,11 +143,11 @@ class ProfiledKernel(Launcher[Profile]):
             return None, tuple(sample.findings)
         return sample, tuple(check_precision(engine.program))
 
-    def _model(self, sample: Sample, schedule: InstructionSchedule, registers: int) -> Model:
-        counts = count(sample, schedule, self._card, self._function.options, registers)
+    def _model(self, sample: Sample, registers: int) -> Model:
+        counts = count(sample, self._card, self._function.options, registers)
         return Model(counts, costs_of(self._card))
 
-    def _in_doubt(self, sample: Sample, schedule: InstructionSchedule, guess: int) -> bool:
+    def _in_doubt(self, sample: Sample, guess: int) -> bool:
         """Whether a likely error in the guess of the registers would matter."""
         if guess <= FULL_OCCUPANCY:
             return False
@@ -157,7 +157,7 @@ class ProfiledKernel(Launcher[Profile]):
             return True
         if self._measures:
             return False
-        times = [self._model(sample, schedule, n).total for n in (low, high)]
+        times = [self._model(sample, n).total for n in (low, high)]
         return max(times) > USUAL_SPREAD * min(times)
 
     def _compiled_registers(self, args: Sequence[Any]) -> int | None:
@@ -204,7 +204,7 @@ class ProfiledKernel(Launcher[Profile]):
         timed = {"seconds": seconds, "likely": None, "occupancy": full, "registers_counted": True}
         if sample is None:
             return replace(blank, **timed)  # type: ignore[arg-type]
-        model = self._model(sample, schedule_of(sample), registers)
+        model = self._model(sample, registers)
         explained = self._estimated(replace(blank, doubts=()), model)
         doubts, ratio = explained.doubts, seconds / model.total
         if not 1 / DISAGREEMENT < ratio < DISAGREEMENT:

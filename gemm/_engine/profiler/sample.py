@@ -1,15 +1,17 @@
 """Trace a few blocks of a launch, with every check on, so that they stand for all of it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from gemm._engine.checks import running_checks
 from gemm._engine.errors import StepLimitError, TraceError
 from gemm._engine.frontend.control_dependence import tested_atomics
-from gemm._engine.profiler.compiler.graph import BY_THREAD, Loop, Node
-from gemm._engine.profiler.compiler.induction import ancestors, induction_loops, stale_after_skip
+from gemm._engine.profiler.compiler.graph import BY_THREAD, Node, ancestors, nest
+from gemm._engine.profiler.compiler.induction import induction_loops, stale_after_skip
+from gemm._engine.profiler.compiler.schedule import InstructionSchedule
 from gemm._engine.profiler.compiler.unrolling import UnrolledProgram, compile_kernel
 from gemm._engine.profiler.loop_sampling import LoopSampler
 from gemm._engine.profiler.traffic import Traffic
@@ -39,7 +41,16 @@ class Sample:
     warp_runs: dict[int, np.ndarray]
     thread_runs: dict[int, np.ndarray]
     findings: list[Finding]
-    doubts: list[str] = field(default_factory=list)
+    doubts: list[str]
+
+    @cached_property
+    def launch_runs(self) -> dict[int, float]:
+        """How often all the launch's warps run each basic block."""
+        return {i: float(runs.sum(axis=1) @ self.shares) for i, runs in self.warp_runs.items()}
+
+    @cached_property
+    def schedule(self) -> InstructionSchedule:
+        return InstructionSchedule(self.walk, self.launch_runs)
 
 
 def _spread(grid: np.ndarray, count: int) -> np.ndarray:
@@ -151,12 +162,8 @@ def _settle(machine: Machine) -> None:
 
 def _later_loops_depend_on(stale: set[Node], walk: UnrolledProgram) -> bool:
     for loop in walk.loops:
-        around = 0
-        outer: Loop | None = loop
-        while outer:
-            around, outer = around | outer.bit, outer.entry.loop
-        earlier = {node for node in stale if node.varies & ~around & ~BY_THREAD}
-        earlier = {node for node in earlier if node.varies < loop.bit}
+        around = BY_THREAD + sum(outer.bit for outer in nest(loop))
+        earlier = {node for node in stale if node.varies & ~around and node.varies < loop.bit}
         if not earlier.isdisjoint(ancestors(test for test in loop.exits if test)):
             return True
     return False

@@ -8,7 +8,7 @@ the loop also uses another array, which might be the same memory.
 from collections import defaultdict
 from collections.abc import Iterable
 
-from gemm._engine.profiler.compiler.graph import Loop, Node
+from gemm._engine.profiler.compiler.graph import Loop, Node, nest
 from gemm._engine.profiler.compiler.schedule import InstructionSchedule
 
 LOOKED_AT = 64  # accesses before or after one
@@ -39,7 +39,7 @@ def needless_accesses(schedule: InstructionSchedule, overlapping: bool = True) -
     stretches: dict[Loop | None, list[Node]] = defaultdict(list)
     for node in sorted(schedule.places, key=lambda node: node.number):
         if node.kind == "barrier" or (node.access and node.access.array.space == "global"):
-            for loop in (*schedule.loops_around(node), None):
+            for loop in (*nest(schedule.places[node].loop), None):
                 stretches[loop].append(node)
     remaining: dict[Node, float] = {}
 

@@ -26,6 +26,11 @@ class Loop:
     overlap: int = 1  # passes that the compiler interleaves
 
 
+def nest(loop: Loop | None) -> list[Loop]:
+    """This loop and those around it, the innermost first."""
+    return [loop, *nest(loop.entry.loop)] if loop else []
+
+
 @dataclass(eq=False)
 class BlockCopy:
     """One copy of a block of the program. A loop that is written out makes several."""
@@ -59,6 +64,20 @@ class Node:
     sources: list[tuple["Node", BlockCopy]] = field(default_factory=list)  # where paths join
     compared: tuple[Instruction, "AffineSum"] | None = None  # left minus right, of two integers
     proves: "Bounds" = frozenset()  # if it is true
+
+    @property
+    def parents(self) -> list["Node"]:
+        return [*self.inputs, *(source for source, _ in self.sources)]
+
+
+def ancestors(nodes: Iterable[Node], past_accesses: bool = True) -> set[Node]:
+    """These nodes, and all that they are worked out from."""
+    seen, pending = set[Node](), list(nodes)
+    while pending:
+        if (node := pending.pop()) not in seen:
+            seen.add(node)
+            pending += node.parents if past_accesses or not node.access else []
+    return seen
 
 
 Terms = frozenset[tuple[Node, int]]

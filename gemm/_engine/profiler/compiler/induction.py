@@ -1,6 +1,6 @@
 """Which loops move on by fixed steps, so that a sample can leap over their passes."""
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Set
 from typing import NamedTuple
 
 from gemm._engine.frontend.program import Instruction
@@ -44,17 +44,6 @@ def induction_loops(walk: UnrolledProgram) -> dict[int, Induction]:
         copies.setdefault(loop.top.index, set()).add(induction if regular else None)
     agreed = {top: found.pop() for top, found in copies.items() if len(found) == 1}
     return {top: induction for top, induction in agreed.items() if induction}
-
-
-def ancestors(nodes: Iterable[Node]) -> Iterator[Node]:
-    """These nodes, and all that they are worked out from."""
-    pending = list(nodes)
-    seen = set(pending)
-    while pending:
-        yield (node := pending.pop())
-        more = {*node.inputs, *(source for source, _ in node.sources)} - seen
-        seen |= more
-        pending += more
 
 
 def stale_after_skip(walk: UnrolledProgram, leapt: Set[int]) -> set[Node]:

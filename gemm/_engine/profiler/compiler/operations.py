@@ -22,6 +22,7 @@ from gemm._engine.profiler.compiler.graph import (
     Node,
     Subarray,
     is_known,
+    nest,
     simplest,
 )
 from gemm._engine.profiler.compiler.prices import FREE, ONE, Price
@@ -346,10 +347,7 @@ class GraphBuilder:
 
     def varying(self) -> int:
         """The `varies` of a value that may differ whenever this place is reached."""
-        bits, loop = BY_THREAD, self.visit.loop
-        while loop:
-            bits, loop = bits | loop.bit, loop.entry.loop
-        return bits
+        return BY_THREAD + sum(loop.bit for loop in nest(self.visit.loop))
 
     def _among_threads(self, instruction: Instruction, name: str, args: list[Any]) -> Any:
         result = instruction.operation.result

@@ -1,9 +1,9 @@
 """Decide where each needed node runs, and so how often; and estimate a thread's registers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Mapping
 
-from gemm._engine.profiler.compiler.graph import BY_THREAD, BlockCopy, Loop, Node
+from gemm._engine.profiler.compiler.graph import BY_THREAD, BlockCopy, Loop, Node, nest
 from gemm._engine.profiler.compiler.unrolling import UnrolledProgram
 from gemm.hardware import MAX_THREAD_REGISTERS
 
@@ -15,7 +15,7 @@ FULL_OCCUPANCY = 32
 class InstructionSchedule:
     """`runs` says how often a basic block of the program ran, by its index."""
 
-    def __init__(self, walk: UnrolledProgram, runs: Callable[[int], float]) -> None:
+    def __init__(self, walk: UnrolledProgram, runs: Mapping[int, float]) -> None:
         self._walk, self._runs = walk, runs
         self._copies = Counter(
             v.block.index for v in walk.visits if v.block.instructions or v.block.successors
@@ -30,7 +30,7 @@ class InstructionSchedule:
         return max(self._copies[visit.block.index], 1)
 
     def count(self, visit: BlockCopy) -> float:
-        return self._runs(visit.block.index) / self.copies(visit)
+        return self._runs.get(visit.block.index, 0) / self.copies(visit)
 
     def runs(self, node: Node) -> float:
         """How often it runs, summed over all warps."""
@@ -41,14 +41,6 @@ class InstructionSchedule:
         top = self._walk.visits[loop.entry.number + 1]
         return max(self.count(top) / max(self.count(loop.entry), 1e-9) - 1, 1)
 
-    def loops_around(self, node: Node) -> list[Loop]:
-        """The innermost first."""
-        loops, loop = [], self.places[node].loop
-        while loop:
-            loops.append(loop)
-            loop = loop.entry.loop
-        return loops
-
     def _need(self, root: Node, where: BlockCopy) -> None:
         """A node runs with its most frequent user, but outside any loop that does not change it."""
         pending, visits = [(root, where)], self._walk.visits
@@ -56,11 +48,8 @@ class InstructionSchedule:
             node, visit = pending.pop()
             made = node.made_in
             if made and made.number < len(visits) and visits[made.number] is made:
-                visit = (
-                    made
-                    if made.loop is not visit.loop or self.count(made) >= self.count(visit)
-                    else visit
-                )
+                if made.loop is not visit.loop or self.count(made) >= self.count(visit):
+                    visit = made
             while visit.loop and not node.varies & visit.loop.bit:
                 visit = visit.loop.entry
             if (known := self.places.get(node)) is None:
@@ -85,21 +74,18 @@ class InstructionSchedule:
         """What is carried round a loop or waits outside it, in the loop that has most of both."""
         held: dict[Loop | None, set[Node]] = defaultdict(set)
         for node, visit in self.places.items():
-            loop = visit.loop
             for given in node.inputs:
+                loop = visit.loop
                 while loop and given.varies & BY_THREAD and self.places[given].loop is not loop:
                     if self.places[given].number > loop.entry.number:
                         break
                     held[loop].add(given)
                     loop = loop.entry.loop
-                loop = visit.loop
         most = 0
         for loop in self._walk.loops:
-            around: Loop | None = loop
             live = set[Node]()
-            while around:
+            for around in nest(loop):
                 live |= held[around] | (set(around.carried.values()) & self.places.keys())
-                around = around.entry.loop
             numbers = [n for n in live if not any(s in live for s, _ in n.sources[:1])]
             most = max(most, sum(node.registers for node in numbers))
         needed = WORKING_REGISTERS + most

@@ -5,11 +5,11 @@ The model times those, and only that decides whether the edit is suggested, and 
 """
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gemm._engine.frontend.source import Site
-from gemm._engine.profiler.latency import FloatCounter
 from gemm._engine.profiler.model import DRAM, ISSUE, L1, L2, LATENCY, LAUNCH, STARTS, Model
 from gemm._engine.profiler.suggestions import (
     atomics,
@@ -107,11 +107,11 @@ def _suggestion(seconds: float, edit: Edit) -> Suggestion:
 def busiest_lines(model: Model) -> tuple[CostlyLine, ...]:
     if model.limit == LAUNCH or (part := model.busiest_part) == STARTS:
         return ()
-    by_line = FloatCounter[Line]()
+    by_line: dict[Line, float] = defaultdict(float)
     for site, cycles in model.by_site[part].items():
         by_line[_own(site).line] += cycles
     busiest = sorted(by_line, key=lambda line: -by_line[line])[:MOST_LINES]
-    shares = [(line, by_line[line] / by_line.total()) for line in busiest]
+    shares = [(line, by_line[line] / sum(by_line.values())) for line in busiest]
     what = {ISSUE: "instructions", LATENCY: "waiting"} | dict.fromkeys((L1, L2, DRAM), "traffic")
     return tuple(
         CostlyLine(line, f"{share:.0%} of the {what.get(part, part)}")

@@ -3,14 +3,14 @@
 import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from gemm._engine.frontend.source import Function, Site
 from gemm._engine.profiler.compiler.forwarding import needless_accesses
-from gemm._engine.profiler.compiler.graph import BY_THREAD, Loop, Node
+from gemm._engine.profiler.compiler.graph import BY_THREAD, Loop, Node, ancestors, nest
 from gemm._engine.profiler.counts import LaunchWork, key_of
-from gemm._engine.profiler.suggestions.strides import Strides, strides_of, three, waste
+from gemm._engine.profiler.suggestions.strides import strides_of, three, waste
 from gemm._engine.profiler.traffic import Key
 from gemm._engine.tracer.report import Finding
 from gemm.hardware import SECTOR_BYTES, WARP
@@ -60,12 +60,7 @@ def element(key: Key) -> str:
 
 def sources_of(nodes: Iterable[Node]) -> set[Node]:
     """What their values are worked out from, as far back as the loads."""
-    seen, pending = set[Node](), list(nodes)
-    while pending:
-        if (node := pending.pop()) not in seen:
-            seen.add(node)
-            pending += [] if node.access else [*node.inputs, *(n for n, _ in node.sources)]
-    return seen
+    return ancestors(nodes, past_accesses=False)
 
 
 def is_generator(node: Node) -> bool:
@@ -90,14 +85,14 @@ class Facts:
         for node in self.nodes:
             if node.access and key_of(node) in counts.requests:
                 self.accesses[key_of(node)].append(node)
-            for loop in self.schedule.loops_around(node):
+            for loop in nest(self.schedule.places[node].loop):
                 self.inside[loop].append(node)
         self.written = {array for _, array, action in counts.requests if action != "read"}
         # Its threads work together, so the blocks' shape is part of the method.
         self.cooperates = bool(self.kinds & {"barrier", "shuffle", "mma"} or self.keys("shared"))
         # Enough blocks of the usual size to fill the card.
         self.full_card = self.card.multiprocessors * self.card.sm.warps * WARP // USUAL_THREADS
-        self._strides: dict[Key, Strides] = {}
+        self.strides = cache(partial(strides_of, counts.sample))
 
     def keys(self, space: str, among: Iterable[Node] | None = None) -> list[Key]:
         """The accesses to one kind of memory, the busiest first."""
@@ -113,11 +108,6 @@ class Facts:
     def strided(self) -> list[Key]:
         """Those that are not coalesced by their pattern, and not by chance."""
         return [key for key in self.wasteful("global") if not self.is_gathered(key)]
-
-    def strides(self, key: Key) -> Strides:
-        if key not in self._strides:
-            self._strides[key] = strides_of(self.counts.sample, key)
-        return self._strides[key]
 
     def is_gathered(self, key: Key) -> bool:
         """Whether its index comes from data."""
@@ -209,8 +199,7 @@ class Facts:
         extremes = {"max", "min", "fmax", "fmin"}
         rescales = any(n.kind in extremes and running.intersection(n.inputs) for n in inside)
         for node in sorted(inside, key=lambda node: node.number):
-            inputs = [*node.inputs, *(source for source, _ in node.sources)]
-            if node.kind == "carried" or running.isdisjoint(inputs):
+            if node.kind == "carried" or running.isdisjoint(node.parents):
                 continue
             multiplied = node.kind == "fma" and node.operands[-1] not in running
             if node.access or not (rescales or (node.kind in steps | extremes and not multiplied)):

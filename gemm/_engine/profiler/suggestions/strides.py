@@ -68,10 +68,7 @@ def waste(requests: Requests) -> float:
 
 
 def restrided(
-    counts: LaunchWork,
-    strides: dict[Key, Sizes],
-    block: Sequence[int],
-    before: LaunchWork | None = None,
+    counts: LaunchWork, strides: dict[Key, Sizes], block: Sequence[int], before: LaunchWork | None
 ) -> LaunchWork:
     """With these accesses made at these strides, by blocks of this shape.
 

@@ -3,8 +3,9 @@
 import ast
 import math
 from collections.abc import Iterator
+from itertools import takewhile
 
-from gemm._engine.profiler.compiler.graph import BY_THREAD, Loop, Node
+from gemm._engine.profiler.compiler.graph import BY_THREAD, Loop, Node, nest
 from gemm._engine.profiler.suggestions.facts import (
     BLOCK_SUM,
     USUAL_THREADS,
@@ -26,11 +27,6 @@ LONG_LOOP = 16  # iterations
 STAYS_IN_L1 = 64 * KIB
 
 
-def _positions(facts: Facts) -> list[Node]:
-    """Where a thread finds out which it is."""
-    return [node for node in facts.nodes if node.kind == "grid" or "threadIdx" in node.kind]
-
-
 def swapped_axes(facts: Facts) -> Iterator[Edit]:
     keys = [k for k in facts.keys("global") + facts.keys("shared") if not facts.is_gathered(k)]
     wasteful = [key for key in facts.wasteful("global") + facts.wasteful("shared") if key in keys]
@@ -47,7 +43,7 @@ def swapped_axes(facts: Facts) -> Iterator[Edit]:
         if after > 0.6 * before:  # the waste would only move
             continue
         names = f"`threadIdx.x` and `threadIdx.{'xyz'[axis]}`"
-        for site in (node.site for node in _positions(facts) if node.kind == "grid"):
+        for site in (node.site for node in facts.nodes if node.kind == "grid"):
             for target in written_as(site, lambda syntax: isinstance(syntax, ast.Tuple))[:1]:
                 parts = list(map(ast.unparse, vars(target)["elts"]))
                 names = f"{listed(parts[: axis + 1 : axis])} on {site.label}"
@@ -157,7 +153,8 @@ def grid_sizes(facts: Facts) -> Iterator[Edit]:
         )
         yield Edit("fewer blocks", "launch sizes", text, facts.sites(once) or notes, new)
     elif loops:
-        passes = max(math.prod(map(facts.schedule.passes, _nest(facts, loop))) for loop in loops)
+        nests = (takewhile(loops.__contains__, nest(loop)) for loop in loops)
+        passes = max(math.prod(map(facts.schedule.passes, each)) for each in nests)
         if (blocks := min(fill, round(counts.blocks * passes))) > counts.blocks:
             new = counts.repeated(dict.fromkeys(repeated, counts.blocks / blocks), blocks)
             text = (
@@ -166,13 +163,6 @@ def grid_sizes(facts: Facts) -> Iterator[Edit]:
                 "already strides by the grid (chapter 03)."
             )
             yield Edit("more blocks", "launch sizes", text, notes, new)
-
-
-def _nest(facts: Facts, loop: Loop | None) -> list[Loop]:
-    """The grid-stride loops around this one, and itself."""
-    return (
-        [loop, *_nest(facts, loop.entry.loop)] if loop in facts.grid_stride_loops and loop else []
-    )
 
 
 def _splittable(facts: Facts) -> list[Loop]:
@@ -232,7 +222,7 @@ def split_loops(facts: Facts) -> Iterator[Edit]:
             strides = {key: (0, 0, 0) for key in facts.keys("global") if not facts.is_gathered(key)}
             strides |= {key: (facts.strides(key).loop, 0, 0) for key in keys}
             cached = {key: by for key, by in strides.items() if key[1].buffer.size < STAYS_IN_L1}
-            new = restrided(restrided(new, strides, (WARP,)), cached, (WARP,), counts)
+            new = restrided(restrided(new, strides, (WARP,), None), cached, (WARP,), counts)
             new = new.with_overhead(*(WARP_SUM if lanes == WARP else BLOCK_SUM))
             team = "a warp" if lanes == WARP else "a block"
             cure = (
