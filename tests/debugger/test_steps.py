@@ -121,3 +121,12 @@ def test_a_launch_that_cannot_run_has_its_finding_and_no_steps():
 def test_a_block_that_is_not_there_is_refused(block):
     with pytest.raises(ValueError, match="block"):
         tiled_run(block=block)
+
+
+def test_a_launch_with_no_sizes_is_told_of_debug_and_not_of_trace():
+    debugged = gemm.debug(racy)
+    assert repr(debugged) == "<gemm.debug(racy)>"
+    with pytest.raises(TypeError, match=r"gemm\.debug\(kernel\)\[grid, block\]"):
+        debugged(numbers(8), np.zeros(8))
+    with pytest.raises(AttributeError, match=r"gemm\.debug\(kernel\) has no `forall`"):
+        debugged.forall(8)

@@ -35,12 +35,9 @@ def test_shared_memory(card, static, dynamic, runs, points_to_a_card):
     assert ('card="H100"' in str(report)) == points_to_a_card
 
 
-def test_execute_takes_a_card():
-    x, large = np.zeros(4), with_shared(100 * KIB)
+def test_execute_holds_a_launch_to_the_portable_limits():
     with pytest.raises(TraceError, match="shared memory"):
-        execute(large, 1, 4, [x])
-    execute(large, 1, 4, [x], card="H200")
-    assert (x == 7).all()
+        execute(with_shared(100 * KIB), 1, 4, [np.zeros(4)])
 
 
 def test_an_unknown_card_is_refused_at_once():

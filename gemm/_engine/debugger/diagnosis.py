@@ -1,7 +1,6 @@
 """What is wrong with a run: a wrong element's inputs, and the few lines to look at."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from gemm._engine import Finding, Report
@@ -65,14 +64,13 @@ class Diagnosis:
 def diagnose(
     program: Program,
     report: Report,
-    faults: Sequence[Finding],
     unwritten: str | None,
     why: Explanation | None,
     wanted: Reads | None,
     belongs: Index | None,
 ) -> Diagnosis:
     """`unwritten` names an output with elements left out; `why` is of a wrong one."""
-    suspects = Suspects(program, report)
+    suspects, faults = Suspects(program, report), report.faults
     for fault in faults:
         if fault.kind != "race" or why or unwritten:  # with right numbers, it only lacks a barrier
             suspects.fault(fault)

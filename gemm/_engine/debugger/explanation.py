@@ -133,9 +133,8 @@ class Explanation:
     @property
     def sites(self) -> list[Site]:
         """The lines that it passed through, with the one that stored it last."""
-        return list(dict.fromkeys(v.event.instruction.site for v in self.lineage.contributions))[
-            ::-1
-        ]
+        latest_first = (part.event.instruction.site for part in self.lineage.contributions)
+        return list(dict.fromkeys(latest_first))[::-1]
 
     def read_by_the_block(self, name: str) -> set[Index]:
         """The elements of this argument that the writer's block read, whatever for."""

@@ -11,7 +11,6 @@ import numpy as np
 
 from gemm._engine import Finding, Report, TraceError
 from gemm._engine.checks.base import several
-from gemm._engine.checks.limits import as_sizes, is_whole
 from gemm._engine.debugger import wording
 from gemm._engine.debugger.comparison import (
     OutputComparison,
@@ -28,11 +27,11 @@ from gemm._engine.debugger.steps import Step, record_steps
 from gemm._engine.debugger.tape import Tape
 from gemm._engine.debugger.tolerance import Tolerance, within
 from gemm._engine.debugger.wording import Index, Reads, subscript
-from gemm._engine.run.engine import Engine, kernel_function
+from gemm._engine.run.engine import Engine
 from gemm._engine.run.lanes import Launch, point
 from gemm._engine.tracer.tracing import MAX_STEPS, TracedKernel
 from gemm._numba import Kernel
-from gemm.hardware import Card, find_card
+from gemm.hardware import Card
 
 
 def debug(
@@ -47,18 +46,11 @@ def debug(
     It runs on the CPU and writes its results as `gemm.trace` does, which has the same `max_steps`
     and `card`. `block` is the `blockIdx` of the block to step through.
     """
-    if not is_whole(max_steps) or max_steps < 1:
-        raise ValueError(f"max_steps must be a positive integer, not {max_steps!r}")
-    index = as_sizes(block)
-    if not 1 <= len(index) <= 3 or not all(is_whole(axis) and axis >= 0 for axis in index):
-        raise ValueError(f"block must be a block's index, such as 3 or (1, 0), not {block!r}")
-    card = None if card is None else find_card(card)
-    return DebuggedKernel(kernel_function(kernel), index, max_steps, card)
+    return DebuggedKernel(kernel, block, max_steps, card)
 
 
 class DebuggedKernel(TracedKernel):
-    def __call__(self, *args: Any) -> Any:
-        raise TypeError("a launch needs its sizes: gemm.debug(kernel)[grid, block](...)")
+    verb, _block_option = "debug", "block"
 
     def __getitem__(self, configuration: Any) -> Any:
         return super().__getitem__(configuration)
@@ -148,14 +140,10 @@ class Run:
                 example += " No thread wrote it."
             return OutputResult(name, wrong, example, found)
 
-        return OutputComparison([outcome(*each) for each in references.items()], self._faults)
+        return OutputComparison([outcome(*each) for each in references.items()], self.report.faults)
 
     def _tolerance(self, array: str, reference: Reference | None) -> Tolerance:
         return Tolerance(self._replay, array, reference)
-
-    @property
-    def _faults(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.kind != "float64"]
 
     def _written(self, array: str) -> np.ndarray:
         writers = self.report.log.writers.get(array)
@@ -176,15 +164,9 @@ class Run:
         if why and why.value and why.value.dtype.kind == "f":  # others often agree by chance
             alike = list(map(tuple, np.argwhere(np.isclose(right, why.value, 1e-5, 0)).tolist()))
             belongs = alike[0] if len(alike) == 1 and alike != [why.index] else None
-        return diagnose(
-            self._replay.engine.program,
-            self.report,
-            self._faults,
-            array if (wrong & ~written).any() else None,
-            why,
-            wanted(why.index) if why else None,
-            belongs,
-        )
+        unwritten = array if (wrong & ~written).any() else None
+        should = wanted(why.index) if why else None
+        return diagnose(self._replay.engine.program, self.report, unwritten, why, should, belongs)
 
     def _shape(self, array: str) -> Index:
         if not self.report.ran:

@@ -18,6 +18,7 @@ from gemm._engine.debugger.replay import Replay, ReplayObserver
 from gemm._engine.errors import TraceError
 from gemm._engine.frontend.program import Instruction, Program
 from gemm._engine.run.events import Machine
+from gemm._host.launch import map_arguments
 
 
 class Precision(NamedTuple):
@@ -122,7 +123,13 @@ class Tolerance:
     def _result_after(self, move: Callable[[Any], Any]) -> np.ndarray:
         if not self._reference:
             return self._rerun(ReplayObserver(), move)
-        given = {name: _mapped(move, each) for name, each in self._replay.arguments().items()}
+
+        def moved(value: Any) -> Any:
+            return move(value) if isinstance(value, np.ndarray | np.generic) else value
+
+        given = {
+            name: map_arguments(moved, each) for name, each in self._replay.arguments().items()
+        }
         try:
             with np.errstate(all="ignore"):
                 return self._reference(given).reshape(self._result.shape)
@@ -205,9 +212,3 @@ def _disturbed(rng: np.random.Generator, step: float, value: Any) -> Any:
         return value.copy()
     with np.errstate(all="ignore"):
         return (value * (1 + step * rng.uniform(-1, 1, value.shape))).astype(value.dtype)
-
-
-def _mapped(change: Callable[[Any], Any], value: Any) -> Any:
-    if isinstance(value, tuple):
-        return getattr(value, "_make", tuple)(_mapped(change, item) for item in value)
-    return change(value) if isinstance(value, np.ndarray | np.generic) else value

@@ -65,16 +65,13 @@ def elements(name: str, indices: Sequence[Index]) -> str:
     """For example `a[3, 0:32]`."""
     if not indices:
         return f"nothing of {name}"
-    return listed([subscript(name, box) for box in _boxes(sorted(indices))], len(indices))
+    boxes = [subscript(name, box) for box in _boxes(sorted(indices))]
+    more = f", ... ({len(indices):,} in all)" if len(boxes) > MOST_LISTED else ""
+    return ", ".join(boxes[:MOST_LISTED]) + more
 
 
 def reads(found: Reads) -> str:
     return " and ".join(elements(*each) for each in found.items()) or "no input element"
-
-
-def listed(parts: Sequence[str], count: int) -> str:
-    more = f", ... ({count:,} in all)" if len(parts) > MOST_LISTED else ""
-    return ", ".join(parts[:MOST_LISTED]) + more
 
 
 def threads(noun: str, points: Sequence[Index]) -> str:

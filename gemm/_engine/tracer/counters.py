@@ -79,12 +79,8 @@ class Counters(Observer):
         self, access: MemoryAccess, measure: Callable[[np.ndarray, int], tuple[int, int]], unit: int
     ) -> tuple[int, int]:
         """Apply `measure` to every warp's addresses, in pieces of `unit` bytes."""
-        array, itemsize, rows = (
-            access.array,
-            access.dtype.itemsize,
-            rows_of(access.offset, access.mask),
-        )
-        key = None
+        array, itemsize = access.array, access.dtype.itemsize
+        rows, key = rows_of(access.offset, access.mask), None
         if rows == 1:  # every block does the same, and a loop will probably do it again
             key = array, access.width, itemsize, access.offset.tobytes(), access.mask.tobytes()
         if key not in self._known or key is None:

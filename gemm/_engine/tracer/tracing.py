@@ -67,20 +67,12 @@ def prepare(
 
 
 def execute(
-    kernel: Kernel,
-    grid: Any,
-    block: Any,
-    args: Sequence[Any],
-    shared_bytes: int = 0,
-    card: Card | str | None = None,
-    cache: ProgramCache | None = None,
+    kernel: Kernel, grid: Any, block: Any, args: Sequence[Any], cache: ProgramCache | None = None
 ) -> None:
     """Run `kernel[grid, block](*args)` on the CPU, with no checks, counts, log or step limit."""
-    function, card = kernel_function(kernel), None if card is None else find_card(card)
+    function = kernel_function(kernel)
     with within_capacity(function.name):
-        engine, launch, refusals = prepare(
-            function, grid, block, shared_bytes, args, card, False, cache
-        )
+        engine, launch, refusals = prepare(function, grid, block, 0, args, None, False, cache)
         if refusals:
             raise TraceError(refusals[0].message)
         with engine.arguments.restored_on_failure():
@@ -101,22 +93,23 @@ def trace(
     makes more than `max_steps` iterations raises `TraceError`. With a `card`, such as "H100",
     the launch is held to that GPU's limits and instructions; with none, to the portable limits.
     """
-    if not is_whole(max_steps) or max_steps < 1:
-        raise ValueError(f"max_steps must be a positive integer, not {max_steps!r}")
-    block = as_sizes(watch)
-    if not 1 <= len(block) <= 3 or not all(is_whole(axis) and axis >= 0 for axis in block):
-        raise ValueError(f"watch must be a block's index, such as 3 or (1, 0), not {watch!r}")
-    card = None if card is None else find_card(card)
-    return TracedKernel(kernel_function(kernel), block, max_steps, card)
+    return TracedKernel(kernel, watch, max_steps, card)
 
 
 class TracedKernel(Launcher[Report]):
     verb = "trace"
+    _block_option = "watch"  # the verb's name for the watched block
 
-    def __init__(
-        self, function: Function, watch: tuple[int, ...], max_steps: int, card: Card | None
-    ) -> None:
-        self._function, self._watch, self._max_steps, self._card = function, watch, max_steps, card
+    def __init__(self, kernel: Kernel, watch: Any, max_steps: int, card: Card | str | None) -> None:
+        if not is_whole(max_steps) or max_steps < 1:
+            raise ValueError(f"max_steps must be a positive integer, not {max_steps!r}")
+        index = as_sizes(watch)
+        if not 1 <= len(index) <= 3 or not all(is_whole(axis) and axis >= 0 for axis in index):
+            raise ValueError(
+                f"{self._block_option} must be a block's index, such as 3 or (1, 0), not {watch!r}"
+            )
+        self._card = None if card is None else find_card(card)
+        self._function, self._watch, self._max_steps = kernel_function(kernel), index, max_steps
 
     def _watched_block(self, launch: Launch) -> int:
         index, grid = (*self._watch, 0, 0)[:3], (*launch.grid, 1, 1)[:3]
