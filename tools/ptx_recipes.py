@@ -13,7 +13,7 @@ from gemm.kernels.steps import ch09a_outer_product
 from gemm.kernels.steps.ch04_naive_variants import plain_zero, unsigned_indices, while_loop
 from gemm.kernels.steps.ch10b_buffered import buffered_gemm
 from gemm.kernels.steps.ch11a_one_mma import one_mma
-from gemm.ptx.cuts import Cut, between, loop, only, span
+from tools.ptx_cuts import Cut, between, loop, only, span
 
 MATRICES = (float32[:, ::1],) * 3
 NAIVE_IN_CPP = """

@@ -48,7 +48,7 @@ class Excerpt:
         if not self._labelled:
             raise ValueError("a slice or a shipped excerpt has no labels to find a loop by")
         title = f"{self.title}: an innermost loop"
-        return _with_labels(title, self.compiler, cuts.loop(opcode)(list(self._labelled)))
+        return _with_labels(title, self.compiler, cuts.innermost_loop([*self._labelled], opcode))
 
     @property
     def registers(self) -> int | None:

@@ -1,11 +1,8 @@
-"""Find a part of a kernel's PTX. Each cut maps lines to fewer lines."""
+"""Find a part of a kernel's PTX."""
 
 import operator
 import re
-from collections.abc import Callable
 from itertools import accumulate
-
-Cut = Callable[[list[str]], list[str]]
 
 
 def body(ptx: str) -> list[str]:
@@ -39,13 +36,6 @@ def without_labels(lines: list[str]) -> list[str]:
     return [line for line in lines if not line.endswith(":")]
 
 
-def _places(lines: list[str], text: str, least: int = 1) -> list[int]:
-    places = [i for i, line in enumerate(lines) if text in line]
-    if len(places) < least:
-        raise ValueError(f"the PTX has {len(places)} of {text!r}, and the cut needs {least}")
-    return places
-
-
 def _loops(lines: list[str]) -> list[range]:
     """Each stretch from a label to a branch back to it, if control can reach that branch."""
     labels = {line[:-1]: i for i, line in enumerate(lines) if line.endswith(":")}
@@ -66,40 +56,11 @@ def _loops(lines: list[str]) -> list[range]:
     return [range(start, end + 1) for start, end in ends.items()]
 
 
-def loop(opcode: str) -> Cut:
+def innermost_loop(lines: list[str], opcode: str) -> list[str]:
     """Of the innermost loops that have `opcode`, the one that has it most often."""
-
-    def cut(lines: list[str]) -> list[str]:
-        counts = {each: sum(is_a(opcode, lines[i]) for i in each) for each in _loops(lines)}
-        loops = [each for each, count in counts.items() if count]
-        if not loops:
-            raise ValueError(f"no loop of the PTX contains {opcode or 'anything'}")
-        inner = [a for a in loops if not any(b != a and b[0] in a and b[-1] in a for b in loops)]
-        return [lines[i] for i in max(inner, key=counts.__getitem__)]
-
-    return cut
-
-
-def between(text: str) -> Cut:
-    """What follows the first instruction that contains `text`, up to and with the second."""
-
-    def cut(lines: list[str]) -> list[str]:
-        first, second, *_ = _places(lines, text, least=2)
-        return lines[first + 1 : second + 1]
-
-    return cut
-
-
-def span(first: str, last: str) -> Cut:
-    """From the first instruction that contains `first` to the next that contains `last`."""
-
-    def cut(lines: list[str]) -> list[str]:
-        rest = lines[_places(lines, first)[0] :]
-        return rest[: _places(rest, last)[0] + 1]
-
-    return cut
-
-
-def only(*texts: str) -> Cut:
-    """Just the instructions that contain one of `texts`. The excerpt's title should say so."""
-    return lambda lines: [line for line in lines if any(text in line for text in texts)]
+    counts = {each: sum(is_a(opcode, lines[i]) for i in each) for each in _loops(lines)}
+    loops = [each for each, count in counts.items() if count]
+    if not loops:
+        raise ValueError(f"no loop of the PTX contains {opcode or 'anything'}")
+    inner = [a for a in loops if not any(b != a and b[0] in a and b[-1] in a for b in loops)]
+    return [lines[i] for i in max(inner, key=counts.__getitem__)]

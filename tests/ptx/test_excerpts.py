@@ -4,6 +4,7 @@ import pytest
 
 from gemm import ptx
 from gemm.ptx import cuts
+from tools.ptx_cuts import between, loop, only, span
 from tools.ptx_recipes import RECIPES
 from tools.refresh_ptx import differences
 
@@ -67,12 +68,12 @@ def test_cuts():
     def opcodes(cut):
         return [line.split()[0] for line in cuts.without_labels(cut(lines))]
 
-    assert opcodes(cuts.loop("fma")) == ["ld.shared.v2.f32", "fma.rn.f32", "@%p1"]
-    assert opcodes(cuts.between("bar"))[-2:] == ["@%p1", "bar.sync"]
-    assert opcodes(cuts.span("ld.", "fma")) == ["ld.shared.v2.f32", "fma.rn.f32"]
-    assert cuts.only("ld.")(lines) == ["ld.shared.v2.f32 {%f2, %f3}, [%r1];"]
+    assert opcodes(loop("fma")) == ["ld.shared.v2.f32", "fma.rn.f32", "@%p1"]
+    assert opcodes(between("bar"))[-2:] == ["@%p1", "bar.sync"]
+    assert opcodes(span("ld.", "fma")) == ["ld.shared.v2.f32", "fma.rn.f32"]
+    assert only("ld.")(lines) == ["ld.shared.v2.f32 {%f2, %f3}, [%r1];"]
     with pytest.raises(ValueError, match="no loop"):
-        cuts.loop("mov")(lines)
+        loop("mov")(lines)
 
 
 def test_counting_matches_whole_parts_of_an_opcode():
