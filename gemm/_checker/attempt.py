@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from gemm._checker.case import Case, usual_steps
-from gemm._engine import Finding, Report
+from gemm._engine import Report
 from gemm._engine.debugger import Run, debug
 from gemm._engine.debugger.tolerance import Tolerance
+from gemm._host.launch import map_arguments
 from gemm._numba import Kernel
 from gemm._numba.adapter import python_function
 
@@ -41,11 +42,6 @@ class Attempt:
     @cached_property
     def output_name(self) -> str:
         return parameters(self.kernel)[len(self.case.inputs) + self.position]
-
-    @cached_property
-    def faults(self) -> list[Finding]:
-        """The findings that are bugs, not advice."""
-        return [finding for finding in self.report.findings if finding.kind != "float64"]
 
     @cached_property
     def written(self) -> np.ndarray:
@@ -79,7 +75,7 @@ class Attempt:
 
     @property
     def right(self) -> bool:
-        return not (self.faults or self.inputs_written or self.wrong.any())
+        return not (self.report.faults or self.inputs_written or self.wrong.any())
 
     def gave(self, other: np.ndarray) -> bool:
         """Whether the result is `other`, everywhere."""
@@ -105,7 +101,7 @@ def attempt(kernel: Kernel, case: Case) -> Attempt:
 
 
 def _attempts(kernel: Kernel, case: Case, outputs: dict[int, Any]) -> list[Attempt]:
-    inputs = [_copied(x) for x in case.inputs]
+    inputs = map_arguments(_copied, tuple(case.inputs))
     results = [
         part.fresh_output() if outputs.get(at) is None else outputs[at].copy(order="K")
         for at, part in enumerate(case.parts)
@@ -116,8 +112,6 @@ def _attempts(kernel: Kernel, case: Case, outputs: dict[int, Any]) -> list[Attem
 
 
 def _copied(argument: Any) -> Any:
-    if isinstance(argument, tuple):
-        return getattr(argument, "_make", tuple)(map(_copied, argument))  # a named tuple stays one
     return argument.copy(order="K") if isinstance(argument, np.ndarray) else argument
 
 

@@ -64,15 +64,8 @@ class Exercise(Task):
             first = next(iter(cases(np.random.default_rng(0))))
             if not workload_like(first):
                 raise ValueError("a speed to reach needs a workload, or cases from product_cases")
-        super().__init__(
-            title,
-            statement=statement,
-            stub=stub,
-            hints=hints,
-            solution=solution,
-            why=why,
-            points=1 if points is None else points,
-        )
+        points = 1 if points is None else points
+        super().__init__(title, statement, stub, hints, solution, why, points)
         self._cases, self._allow_float64, self._rule = cases, allow_float64, rule
         self._workload, self._tflops, self._seconds = workload, tflops, seconds
         self._partial_credit = float(partial_credit)

@@ -54,7 +54,7 @@ def judge(
         # Carry on after a failure, since comparing cases tells mistakes apart. A finding explains
         # itself, and needs at most a case of whole blocks to set against a ragged one.
         first = next((one for one in attempts if not one.right), None)
-        if first and first.faults and (_ragged(case) or not _ragged(attempts[-1].case)):
+        if first and first.report.faults and (_ragged(case) or not _ragged(attempts[-1].case)):
             break
         if case.slow and (first or (not thorough and too_costly(attempts))):
             break
@@ -153,13 +153,13 @@ def _incorrect(one: Attempt, attempts: list[Attempt], solution: str) -> Verdict:
     launch = _launch(one.kernel, one.whole)
     # Any faults follow from writing to the wrong array.
     misdirected = one.inputs_written and not {*one.output_names} & one.report.log.writers.keys()
-    kinds = ", ".join(dict.fromkeys(finding.kind for finding in one.faults))
+    kinds = ", ".join(dict.fromkeys(finding.kind for finding in one.report.faults))
     fault = f"The tracer found a fault: {kinds}."
     if not one.report.ran:
-        return failed(fault, launch, findings=one.faults)
+        return failed(fault, launch, findings=one.report.faults)
     should = partial(wanted, one, solution)
     found = one.run._diagnose(one.output_name, one.case.expected, one.wrong, should)
-    if one.faults and not misdirected:
+    if one.report.faults and not misdirected:
         lucky = not one.wrong.any()
         return failed(
             fault,

@@ -126,7 +126,7 @@ def behind_faults(one: Attempt) -> str:
         code = code_of(entry.line)
         if re.fullmatch(r"(\w+\.)*sync(threads|warp)", code):
             return f"Line {entry.line.number} does nothing: to call it, write {code}()."
-    for finding in one.faults:
+    for finding in one.report.faults:
         array = one.report.arrays.get(finding.array or "")
         if array and array.space == "shared" and 0 in array.shape:
             return f"{array.name} is dynamic shared memory, and the launch gives it no bytes."

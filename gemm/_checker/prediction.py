@@ -56,15 +56,7 @@ class Prediction(Task):
         every = self._inputs + self._hidden_inputs
         if not self._inputs or not all(isinstance(args, tuple) for args in every):
             raise TypeError("inputs must be a list of tuples of arguments, such as [(8,), (33,)]")
-        super().__init__(
-            title,
-            statement=statement,
-            stub=stub,
-            hints=hints,
-            solution=solution,
-            why=why,
-            points=points,
-        )
+        super().__init__(title, statement, stub, hints, solution, why, points)
         self._truth, self._mistakes = truth, mistakes or {}
 
     @functools.cached_property

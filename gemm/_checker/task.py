@@ -22,7 +22,6 @@ class Task:
     def __init__(
         self,
         title: str,
-        *,
         statement: str = "",
         stub: str = "",
         hints: Sequence[str] = (),

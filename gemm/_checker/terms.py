@@ -67,7 +67,7 @@ def explain(one: Attempt, attempts: list[Attempt]) -> str:
 def _times_summed(one: Attempt) -> np.ndarray | None:
     """How many times the result contains each k's term, if it is such a sum at all."""
     product = one.case.product
-    if product is None or one.faults or not np.isfinite(one.result).all():
+    if product is None or one.report.faults or not np.isfinite(one.result).all():
         return None
     a, b = product.a.astype(np.float64), product.b.astype(np.float64)
     if not one.wrong.any():

@@ -54,7 +54,7 @@ class Judge:
 
         task = self._entries[label].task
         try:
-            with KernelImporter(task, kernel, submitted_text) as importer:
+            with contextlib.closing(KernelImporter(task, kernel, submitted_text)) as importer:
                 return mark_for(task, task._judge(importer.answer()), with_speed)
         except NotOwnWork as what:
             text = f"An answer must be defined by the submission, and this one is or uses {what}."

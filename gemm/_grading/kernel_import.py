@@ -40,7 +40,7 @@ def _shipped_text() -> str:
 
 
 class KernelImporter:
-    """Use it in a `with`, during which the engine can find the kernel's source."""
+    """Until it is closed, the engine can find the kernel's source."""
 
     def __init__(self, task: Task, data: Any, submitted_text: Callable[[], Iterable[str]]) -> None:
         self._task, self._data, self._submitted_text = task, data, submitted_text
@@ -49,10 +49,7 @@ class KernelImporter:
         self._modules: dict[str, ModuleType] = {}
         self._files: list[str] = []
 
-    def __enter__(self) -> "KernelImporter":
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         for file in self._files:
             linecache.cache.pop(file, None)
 

@@ -18,17 +18,13 @@ def _handed_in(students: Sequence[Student], entries: Sequence[Entry]) -> list[En
     return [each for each in entries if any(each.label in student.marks for student in students)]
 
 
-def _points(student: Student, entry: Entry) -> float:
-    return student.marks[entry.label].points if entry.label in student.marks else 0
-
-
-def _passed(student: Student, entry: Entry) -> bool:
-    return entry.label in student.marks and student.marks[entry.label].status == "passed"
+def _status(student: Student, entry: Entry) -> str:
+    return student.marks[entry.label].status if entry.label in student.marks else ""
 
 
 def _row(student: Student, entries: Sequence[Entry]) -> list[str]:
     """The points for each exercise, and their total."""
-    points = [_points(student, entry) for entry in entries]
+    points = [student.marks[e.label].points if e.label in student.marks else 0 for e in entries]
     return [f"{each:.10g}" for each in (*points, sum(points))]
 
 
@@ -103,9 +99,7 @@ def progress(learner: Student, entries: Sequence[Entry]) -> str:
     for sheet, group in itertools.groupby(entries, lambda entry: entry.sheet):
         own = list(group)
         tried = {
-            status: [
-                e.label for e in own if getattr(learner.marks.get(e.label), "status", "") == status
-            ]
+            status: [entry.label for entry in own if _status(learner, entry) == status]
             for status in ("passed", "failed")
         }
         details = [f"{status} {', '.join(labels)}" for status, labels in tried.items() if labels]
@@ -115,11 +109,8 @@ def progress(learner: Student, entries: Sequence[Entry]) -> str:
         lines.append(
             f"{name:<28}{len(tried['passed'])} of {len(own)}   {'; '.join(details)}".rstrip()
         )
-    lines += [
-        "",
-        f"Passed {sum(_passed(learner, e) for e in entries)} of {len(entries)} exercises.",
-    ]
-
+    passed = [entry for entry in entries if _status(learner, entry) == "passed"]
+    lines += ["", f"Passed {len(passed)} of {len(entries)} exercises."]
     speeds = [
         (mark.tflops, mark.card, label) for label, mark in learner.marks.items() if mark.tflops
     ]
@@ -128,7 +119,7 @@ def progress(learner: Student, entries: Sequence[Entry]) -> str:
         lines.append(
             f"Best speed: {tflops:.3g} TFLOP/s in exercise {label}, estimated for the {card}."
         )
-    to_do = [entry for entry in _handed_in([learner], entries) if not _passed(learner, entry)]
+    to_do = [entry for entry in _handed_in([learner], entries) if entry not in passed]
     if to_do:
         entry, mark = to_do[0], learner.marks[to_do[0].label]
         file = learner.chapters[entry.sheet][0].name

@@ -283,9 +283,7 @@ class DeviceNDArray:
         raise TypeError(f"a device array has no arithmetic. {ON_HOST}")
 
 
-for (
-    _name
-) in f"{OPERATORS} {OPERATORS.replace(' ', ' r')} radd lt le gt ge neg pos abs invert".split():
+for _name in f"{OPERATORS} r{OPERATORS.replace(' ', ' r')} lt le gt ge neg pos abs invert".split():
     setattr(DeviceNDArray, f"__{_name}__", DeviceNDArray._no_arithmetic)
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gemm._engine.profiler.result import duration
+from gemm._engine.profiler.suggestions.facts import listed
 from gemm._host.recording import ON_DEVICE, TO_DEVICE, TO_HOST, HostCall
 from gemm._timeline import costs
 from gemm._timeline.simulation import Simulation
@@ -41,11 +42,6 @@ def _repeats(calls: Iterable[HostCall]) -> list[HostCall]:
     calls = list(calls)
     counts, last = Counter(call.place for call in calls), {call.place: call for call in calls}
     return [call for call in calls if counts[call.place] >= LOOP and call is not last[call.place]]
-
-
-def _names(calls: Iterable[HostCall]) -> str:
-    names = [f"`{name}`" for name in dict.fromkeys(call.name for call in calls)]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 class Editor:
@@ -116,11 +112,8 @@ class Editor:
         )
 
     def allocate_once(self) -> Iterator[_Change]:
-        if repeated := _repeats(
-            c
-            for c in self._calls
-            if c.kind == "allocate" and c.name not in ("freeing", "new pages")
-        ):
+        allocations = (call for call in self._calls if call.kind == "allocate")
+        if repeated := _repeats(c for c in allocations if c.name not in ("freeing", "new pages")):
             freeing = [call for call in self._calls if call.name == "freeing"]
             yield _Change(
                 "Allocate once. Make these arrays before the loop, and fill them again with "
@@ -208,7 +201,7 @@ class Editor:
         kinds = {tuple(call.name for call in chain): chain for chain in chains if len(chain) > 1}
         if kinds:
             yield _Change(
-                f"Fuse {'; and '.join(map(_names, kinds.values()))} into one kernel, if each "
+                f"Fuse {'; and '.join(map(listed, kinds))} into one kernel, if each "
                 "thread needs only what the same thread has just computed. That saves launches, "
                 "and a trip to global memory between them.",
                 [call for chain in kinds.values() for call in chain],
@@ -232,8 +225,9 @@ class Editor:
                 open_launches[key] = len(calls), 1
             calls.append(call)
         if len(merged) >= LOOP:
+            names = listed(call.name for call in merged)
             yield _Change(
-                f"Launch less often. Python takes longer to launch {_names(merged)} than the GPU "
+                f"Launch less often. Python takes longer to launch {names} than the GPU "
                 f"takes to run it. Give each launch {MERGED} times the work: a larger batch, "
                 "several arrays as one, or a loop over the steps inside the kernel.",
                 merged,

@@ -3,7 +3,6 @@
 import html
 import sys
 import time
-from types import TracebackType
 from typing import Any, Self
 
 REFRESH_SECONDS = 0.2
@@ -36,9 +35,7 @@ class Progress:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, *error: object) -> None:
         if self._bar:
             self._bar.close()
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gemm._engine.tracer.log import Line
 from gemm._engine.tracer.report import Report
 from gemm.plots import traced
 from gemm.plots.cells import key, paint, whole
@@ -56,7 +55,7 @@ def active_mask(
         "thread number in the block" + (" (dark lines divide the warps)" if len(starts) > 1 else "")
     )
 
-    labels = [_label(step.line) for step in shown]
+    labels = [f"{step.line.number:>3} {traced.source(step.line, 42)}" for step in shown]
     padded = [label.ljust(max(map(len, labels))) for label in labels]
     axes.set_yticks(range(len(shown)), padded, family="monospace", size=8.5, parse_math=False)
     tally = axes.secondary_yaxis("right")
@@ -71,7 +70,3 @@ def active_mask(
     meanings = ("its whole warp skips this", "masked off while its warp runs", "active")
     key(figure, {meanings[code]: colors[code] for code in np.unique(codes)[::-1]})
     return figure
-
-
-def _label(line: Line) -> str:
-    return f"{line.number:>3} {traced.source(line, 42)}"

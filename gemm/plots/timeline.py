@@ -97,7 +97,8 @@ def timeline_lanes(
     lanes = {"host": host, **{name: streams[name] for name in shown}}
     if rest:
         lanes[f"{len(rest)} more" if rest[1:] else rest[0]] = [b for n in rest for b in streams[n]]
-    work = sorted((bar for lane in streams.values() for bar in _within(lane, window)), key=_start)
+    work = [bar for lane in streams.values() for bar in _within(lane, window)]
+    work.sort(key=lambda bar: bar[1])
     totals = Counter[str]()
     for name, start, end in [*work, *_within(host, window)]:
         totals[name] += end - start  # type: ignore[assignment]
@@ -124,7 +125,3 @@ def timeline_lanes(
         labels = [f" {name[:26]}" for name in key]  # Matplotlib hides one that starts with _
         figure.legend(patches, labels, loc="outside lower center", ncols=4, handletextpad=0.3)
     return figure
-
-
-def _start(bar: Bar) -> float:
-    return bar[1]

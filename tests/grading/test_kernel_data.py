@@ -1,6 +1,7 @@
 """A kernel crosses to the judge as data, means the same there, and none of it is executed."""
 
 import json
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -68,7 +69,7 @@ def result(kernel):
 
 def test_it_means_the_same():
     kernel, data = sent(RICH)
-    with importer(data) as judge:
+    with closing(importer(data)) as judge:
         rebuilt = judge.answer()
         assert result(rebuilt) == result(kernel)
         assert result(rebuilt)[0] == [10.5, 23.5, 36.5, 49.5]
@@ -83,10 +84,10 @@ def test_no_decorator_default_annotation_or_hook_is_run(tmp_path):
     data["functions"].append(hook)
     described["source"] = f"@cuda.jit({trap})\ndef kernel(out: {trap} = {trap}):\n    own.lost"
     described["captured"] = {"own": ["module", "own", {"__getattr__": ["function", 1]}]}
-    with importer(data) as judge:
+    with closing(importer(data)) as judge:
         assert "no attribute `lost`" in result(judge.answer())[2][0]
     described["declared"] = [[[trap], None]]
-    with importer(data) as judge, pytest.raises(ValueError, match="not a type of number"):
+    with closing(importer(data)) as judge, pytest.raises(ValueError, match="not a type of number"):
         judge.answer()
     assert not (tmp_path / "ran").exists()
 
@@ -97,7 +98,7 @@ def test_no_module_of_the_judges_can_be_reached(way):
     data["functions"][0]["source"] = f"def kernel(out):\n    out[0] = {way}"
     data["functions"][0]["captured"]["np"] = ["module", "numpy", {}]
     data["functions"][0]["captured"]["cuda"] = ["cuda", []]
-    with importer(data) as judge:
+    with closing(importer(data)) as judge:
         assert "has no attribute" in result(judge.answer())[2][0]
 
 

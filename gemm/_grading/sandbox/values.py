@@ -136,10 +136,8 @@ def decode(data: Any, other: Callable[[Any], Any] | None = None) -> Any:
             return complex(real, imaginary)
         case ["array", str(dtype), shape, str(content)]:
             array = np.frombuffer(base64.b64decode(content), _dtype(dtype))
-            if (
-                not array.size and math.prod(filter(None, shape)) > 1000
-            ):  # NumPy would make a list for each row
-                raise ValueError("not an array")
+            if not array.size and math.prod(filter(None, shape)) > 1000:
+                raise ValueError("not an array")  # NumPy would make a list for each row
             return array[0] if shape is None else array.reshape(shape).copy()
         case ["dtype", str(dtype)]:
             return _dtype(dtype)
