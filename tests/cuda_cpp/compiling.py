@@ -45,14 +45,13 @@ def compiled_as_cpp():
 
 @contextmanager
 def nothing_fused():
-    """Neither NVRTC nor Numba, which chooses as it links, makes a fused multiply-add."""
-    from numba.cuda.cudadrv import driver, nvvm
+    """Neither NVRTC nor Numba, if it is given `lto=False`, makes a fused multiply-add."""
+    from numba.cuda.cudadrv import nvvm
 
     from gemm._numba import nvrtc
 
     with (
         mock.patch.object(nvrtc, "ProgramOptions", partial(nvrtc.ProgramOptions, fma=False)),
         mock.patch.object(nvvm, "compile_ir", partial(nvvm.compile_ir, fma=False)),
-        mock.patch.object(driver, "LinkerOptions", partial(driver.LinkerOptions, fma=False)),
     ):
         yield

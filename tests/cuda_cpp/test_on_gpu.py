@@ -60,7 +60,7 @@ def test_it_gives_numbas_results(name):
 def test_with_nothing_fused_even_a_chaotic_loop_gives_numbas_results(name):
     kernel, *launch = LAUNCHES[name]()
     with nothing_fused():
-        assert_numbas_results(cuda.jit(kernel.py_func), *launch)  # compiled afresh
+        assert_numbas_results(cuda.jit(kernel.py_func, lto=False), *launch)
 
 
 @pytest.mark.slow
