@@ -15,7 +15,7 @@ from gemm._engine.checks import running_checks
 from gemm._engine.checks.base import WIDTH, Check
 from gemm._engine.checks.races import RaceCheck
 from gemm._engine.errors import TraceError
-from gemm._engine.frontend.control_dependence import uses_an_atomic_result
+from gemm._engine.frontend.order_dependence import order_matters
 from gemm._engine.run.engine import Engine
 from gemm._engine.run.events import Machine, Observer
 from gemm._engine.run.lanes import Batch, Launch
@@ -39,7 +39,7 @@ def run_checked(
 ) -> tuple[str, list[Finding]]:
     """What the launch printed, and its findings. The first run alone gives the results."""
     checks, found = running_checks(launch, engine.program), list[Finding]()
-    twice = launch.blocks * launch.threads > 1 and uses_an_atomic_result(engine.program)
+    twice = launch.blocks * launch.threads > 1 and order_matters(engine.program)
     written = {array.buffer for array in engine.program.written if array.space == "global"}
     memory = [b.bytes for one in written for b in (one, one.unwritten) if b and twice]
     initial = [part.copy() for part in memory]

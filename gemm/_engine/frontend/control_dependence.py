@@ -25,17 +25,21 @@ def control_slice(
         kept |= more
 
 
+def arms(program: Program, branch: BasicBlock) -> list[BasicBlock]:
+    """The blocks that may run between a branch and the place where its ways join."""
+    start, join = branch.index + 1, max(after.index for after in branch.successors)
+    while True:
+        reached = [after.index for block in program.blocks[start:join] for after in block.successors]
+        if all(start <= index <= join for index in reached):
+            return program.blocks[start:join]
+        start, join = min(start, *reached), max(join, *reached)
+
+
 def tested_atomics(program: Program) -> set[Site]:
     """The lines with an atomic whose result decides what a thread does next."""
     forks = [block for block in program.blocks if len(set(map(_next_deed, block.successors))) > 1]
     instructions, names = control_slice(program, forks)
     return {i.site for i in instructions if i.stores and i.target in names}
-
-
-def uses_an_atomic_result(program: Program) -> bool:
-    every = [i for block in program.blocks for i in block.everything]
-    read = {name for i in every for name in i.reads}
-    return any(i.target in read and i.expr.has(Opcode.ATOMIC) for i in every)
 
 
 def flag_buffers(program: Program) -> list[Buffer]:
@@ -57,13 +61,14 @@ def signalling_blocks(program: Program) -> set[BasicBlock]:
 
 
 def waits_for_a_signal(program: Program) -> bool:
-    """Whether a loop watches an element with an atomic, other than to take a lock."""
+    """Whether a loop watches an element with an atomic, other than to take a lock or a slot."""
     for end in program.blocks:
         for block in program.blocks[end.successors[0].index : end.index] if end.may_spin else ():
             for i in block.instructions:
                 name = str(i.operation.key).partition("cuda.atomic.")[2]
                 swaps = name.startswith("c") and i.args[-2] != i.args[-1]
-                if name and i.target and name != "exch" and not swaps:
+                counts = name in ("add", "sub") and type(i.args[-1]) is not str and i.args[-1]
+                if name and i.target and name != "exch" and not swaps and not counts:
                     return bool(tested_atomics(program))
     return False
 
