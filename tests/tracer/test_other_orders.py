@@ -8,7 +8,7 @@ import pytest
 import gemm
 from gemm import cuda
 from gemm._engine import trace
-from gemm._engine.checks import access_log
+from gemm._engine.checks import access_log, second_run
 from gemm._engine.run import engine
 from tests.tracer.sources import cell, kernel, kinds
 
@@ -295,3 +295,119 @@ def test_a_barrier_among_more_blocks_than_a_gpu_holds_never_ends(block, shared, 
     waiting[most, block, 0, shared](*arrays(1, 1))
     with pytest.raises(gemm.TraceError, match=rf"(?s)never ends.*holds only {most:,} blocks"):
         waiting[most + 1, block, 0, shared](*arrays(1, 1))
+
+
+@pytest.fixture
+def second_runs(monkeypatch):
+    calls, again = [], second_run._run_again
+    monkeypatch.setattr(second_run, "_run_again", lambda *args: calls.append(again(*args)))
+    return calls
+
+
+SLOT = "k = cuda.atomic.add(flags, 0, 1)\n"
+ONLY_SLOTS = {
+    "compaction": "if x[i] % 2: out[cuda.atomic.add(flags, 0, 1)] = x[i]",
+    "with a capacity": f"if x[i] % 2:\n  {SLOT}  if k < 9: out[k] = x[i]\n  else: more[0] = 1",
+    "a work queue": f"while True:\n  {SLOT}  if k >= n: break\n  out[k] += x[k]",
+    "a hash table": """
+k = x[i] % 7
+while cuda.atomic.cas(more, k, 0, x[i] + 1): k = (k + 1) % n
+out[k] = x[i]""",
+    "a maximum": """
+old = 0
+while old < x[i]:
+  seen = cuda.atomic.cas(flags, 0, old, x[i])
+  if seen == old: break
+  old = seen""",
+    "a frontier": f"""
+for e in range(i, min(i + 3, n)):
+  u = x[e]
+  if cuda.atomic.cas(more, u, 0, 1) == 0:
+    {SLOT}    out[k] = u""",
+}
+
+
+def with_data(body):
+    flags, out, more = np.zeros(2, np.int32), *(np.zeros(40, np.int32) for _ in range(2))
+    return trace(kernel(HEAD + body, "flags, out, more, x"))[5, 8](flags, out, more, np.arange(40))
+
+
+@pytest.mark.parametrize("name", ONLY_SLOTS)
+def test_atomics_that_only_deal_out_slots_need_no_second_run(name, second_runs):
+    assert with_data(ONLY_SLOTS[name]).findings == []
+    assert second_runs == []
+
+
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [
+        ("if cuda.atomic.max(flags, 0, n - i) < n - i: out[0] = i", "race"),
+        ("k = i // n\nif cuda.atomic.max(flags, k, n - i) < n - i: out[k] = i", "race"),
+        (f"{SLOT}out[k] = 1\nmore[i] = out[i]", "race"),
+        (f"{SLOT}if k >= 8: return\nout[i % 8 if b else t] = x[i + 1]", "out-of-bounds"),
+        (f"{SLOT}j = 0\nif k < 3: j = 4\nmore[i] = x[i * j]", "out-of-bounds"),
+        (f"{SLOT}row = x[i:]\nif k == 0: out[k] = row[1]", "out-of-bounds"),
+        (f"{SLOT}if k == i: v = 1\nout[i] = v", "undefined"),
+        (f"{SLOT}if k < 8 or t: pass\nif k == i or t: cuda.syncthreads()", "barrier-divergence"),
+    ],
+)
+def test_a_result_that_decides_more_gets_one(body, kind):
+    [found] = with_data(body).findings
+    assert (found.kind, "in a second run" in found.message) == (kind, True)
+
+
+BUSY_WAITS = {
+    "a lock whose tries are counted": """
+while cuda.atomic.cas(flags, 0, 0, 1): out[1 + i] += 1
+cuda.threadfence(); out[0] += 1; unlock(flags, 0)""",
+    "a flag that a later line sets": """
+if i < n - 1:
+  while cuda.atomic.add(flags, 0, 0) == 0: cuda.atomic.add(out, 1, 1)
+else: signal(flags, 0)
+cuda.atomic.add(out, 0, 1)""",
+    "the count beside the flag": """
+if i < n - 1:
+  while cuda.atomic.add(flags, 0, 0) == 0: cuda.atomic.add(flags, 1, 1)
+else: signal(flags, 0)
+cuda.atomic.add(out, 0, 1)""",
+    "threads that part within the wait": """
+if i < n - 1:
+  while cuda.atomic.add(flags, 0, 0) == 0:
+    if t % 2: cuda.nanosleep(9)
+else: signal(flags, 0)
+cuda.atomic.add(out, 0, 1)""",
+    "a semaphore": """
+while cuda.atomic.add(flags, 0, 1) >= 3: cuda.atomic.sub(flags, 0, 1)
+cuda.atomic.add(out, 0, 1); cuda.threadfence(); cuda.atomic.sub(flags, 0, 1)""",
+}
+
+
+@pytest.mark.filterwarnings("error::gemm.KernelWarning")
+@pytest.mark.parametrize(("grid", "block"), [(2, 2), (2, 36)])
+@pytest.mark.parametrize("name", BUSY_WAITS)
+def test_a_wait_that_keeps_changing_memory_gives_way(name, grid, block):
+    function, plain, traced = make(BUSY_WAITS[name]), arrays(grid, block), arrays(grid, block)
+    function[grid, block](*plain)
+    assert trace(function)[grid, block](*traced).findings == []
+    assert plain[1][0] == traced[1][0] == grid * block
+
+
+@pytest.mark.parametrize("block", [1, 256])
+def test_counting_does_not_hide_that_a_wait_never_ends(block):
+    with pytest.raises(gemm.TraceError, match="this loop never ends"):
+        make("while cuda.atomic.add(flags, 0, 0) == 0: out[i] += 1")[1, block](*arrays(1, block))
+
+
+@pytest.mark.parametrize("size", [40, 2**19])
+def test_an_interrupt_after_the_second_run_leaves_the_arguments(size, second_runs, monkeypatch):
+    again = second_run._run_again
+
+    def interrupted(*args):
+        again(*args)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(second_run, "_run_again", interrupted)
+    flags, out = np.zeros(1, np.int32), np.arange(size, dtype=np.int32)
+    with pytest.raises(KeyboardInterrupt):
+        make(f"{SLOT}if k < 3: out[i] = -1")[5, 8](flags, out)
+    assert (len(second_runs), flags[0], (out == np.arange(size)).all()) == (1, 0, True)

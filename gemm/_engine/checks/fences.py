@@ -42,9 +42,13 @@ def only_atomic(program: Program) -> set[Buffer]:
     return users[True] - users[False]
 
 
+def _accessor(access: MemoryAccess) -> Accessor:
+    return Accessor(access.site, access.array, access.action, False)
+
+
 class Handovers(Observer):
     def __init__(self, launch: Launch, program: Program, logged: Container[Accessor]) -> None:
-        self._threads, self._tested = launch.threads, tested_atomics(program)
+        self._threads, self._tested = launch.threads, {i.site for i in tested_atomics(program)}
         by_warp = "syncwarp" in program.features
         self._order = HappensBefore(launch.threads, by_warp, bool(logged))
         self._sizes = (1, WARP, launch.threads) if by_warp else (1, launch.threads)
@@ -111,7 +115,7 @@ class Handovers(Observer):
         buffer, order, shared = access.array.buffer, self._order, access.array.space == "shared"
         shadow = self._shadows.setdefault(buffer, Shadow(buffer, shared))
         shadow.cells(access, self.batch, apart=True)
-        accessor = Accessor(access.site, access.array, access.action, False)
+        accessor = _accessor(access)
         accessors = self._accessors.setdefault(buffer, {})
         accessors[accessor] = None
         if order.active.any():
@@ -182,10 +186,7 @@ class Handovers(Observer):
             runs, earlier = runs[~known], earlier[~known]
             since[runs] = 0
             for pair, rank in spans(starts[at[runs]], counts[at[runs]]):
-                if (
-                    by,
-                    Accessor(access.site, access.array, access.action, False),
-                ) in self.conflicts:
+                if (by, _accessor(access)) in self.conflicts:
                     break
                 self._compare(access, by, earlier[pair], ranked[rank], lanes[ranked[rank]])
         if access.action == "write":  # from now on it stands for them
@@ -210,8 +211,7 @@ class Handovers(Observer):
         if len(self._sizes) > 2:
             open_ &= ~order.met_in_warp(earlier, lanes)
         open_ &= ~apart & ~self.batch.diverged[lanes // self._threads]
-        accessor = Accessor(access.site, access.array, access.action, False)
-        known = self.conflicts.get((by, accessor))
+        known = self.conflicts.get((by, _accessor(access)))
         if known and known.first.block != known.second.block:
             return doubt
         # A race between blocks makes the better example, because a barrier would not cure it.
@@ -261,7 +261,7 @@ class Handovers(Observer):
         places: np.ndarray,
         stale: bool,
     ) -> None:
-        accessor, cells = Accessor(access.site, access.array, access.action, False), access.cells
+        accessor, cells = _accessor(access), access.cells
         turn = self._order.turns.item(
             cells.row[places[0]] * self._threads + cells.thread[places[0]]
         )

@@ -15,6 +15,7 @@ from gemm._engine.checks import running_checks
 from gemm._engine.checks.base import WIDTH, Check
 from gemm._engine.checks.races import RaceCheck
 from gemm._engine.errors import TraceError
+from gemm._engine.frontend.control_dependence import waits_for_a_signal
 from gemm._engine.frontend.order_dependence import order_matters
 from gemm._engine.run.engine import Engine
 from gemm._engine.run.events import Machine, Observer
@@ -59,7 +60,7 @@ def run_checked(
         size = engine.blocks_at_once(launch)
         batches = [range(launch.blocks)[n : n + size] for n in range(0, launch.blocks, size)]
         # In a grid too large to run at once, blocks may wait for earlier ones, as on a GPU.
-        for order in batches[::-1], batches:
+        for order in [batches] if waits_for_a_signal(engine.program) else [batches[::-1], batches]:
             fill(initial)
             checks[:] = running_checks(launch, engine.program, crowded)
             try:

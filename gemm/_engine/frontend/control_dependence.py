@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from gemm._engine.frontend.ir import Opcode
 from gemm._engine.frontend.program import BasicBlock, Instruction, Program
-from gemm._engine.frontend.source import Site
 from gemm._engine.run.memory import Buffer
 
 
@@ -29,24 +28,27 @@ def arms(program: Program, branch: BasicBlock) -> list[BasicBlock]:
     """The blocks that may run between a branch and the place where its ways join."""
     start, join = branch.index + 1, max(after.index for after in branch.successors)
     while True:
-        reached = [after.index for block in program.blocks[start:join] for after in block.successors]
+        reached = [
+            after.index for block in program.blocks[start:join] for after in block.successors
+        ]
         if all(start <= index <= join for index in reached):
             return program.blocks[start:join]
         start, join = min(start, *reached), max(join, *reached)
 
 
-def tested_atomics(program: Program) -> set[Site]:
-    """The lines with an atomic whose result decides what a thread does next."""
+def tested_atomics(program: Program) -> list[Instruction]:
+    """Those whose result decides what a thread does next."""
+    used = [i for block in program.blocks for i in block.instructions if i.stores and i.target]
+    if not used:
+        return []
     forks = [block for block in program.blocks if len(set(map(_next_deed, block.successors))) > 1]
-    instructions, names = control_slice(program, forks)
-    return {i.site for i in instructions if i.stores and i.target in names}
+    names = control_slice(program, forks)[1]
+    return [i for i in used if i.target in names]
 
 
 def flag_buffers(program: Program) -> list[Buffer]:
     """Those that hold a lock or a flag."""
-    tested = tested_atomics(program)
-    every = (i for block in program.blocks for i in block.everything if i.site in tested)
-    return list(dict.fromkeys(array.buffer for i in every for array in i.stores))
+    return list(dict.fromkeys(array.buffer for i in tested_atomics(program) for array in i.stores))
 
 
 def signalling_blocks(program: Program) -> set[BasicBlock]:

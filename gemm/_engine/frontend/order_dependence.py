@@ -25,8 +25,9 @@ def order_matters(program: Program) -> bool:
     guarded = {i for block in blocks for i in block.instructions}
     optional = {i for f in forks for b in forks[f] if b.index > f.index for i in b.instructions}
 
-    slots = _dependents(every, atomics)
-    slots.update(name for i in atomics if i.operation.key in CLAIMS for name in _index(i))
+    won = {name for i in atomics if i.operation.key in CLAIMS for name in _index(i)}
+    copies = (i for i in every if i.operation.key == "move" and won & {*i.reads})
+    slots = won | _dependents(every, [*atomics, *copies])
     own = decided | _dependents(every, (i for i in every if i.expr.has(Opcode.REGISTER)))
     accesses = [i for i in every if i.loads or i.stores]
 

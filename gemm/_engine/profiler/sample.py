@@ -147,9 +147,7 @@ def take_sample(engine: Engine, launch: Launch) -> Sample:
 
 
 def _blocks_signal(engine: Engine) -> bool:
-    tested = tested_atomics(engine.program)
-    instructions = [i for block in engine.program.blocks for i in block.instructions]
-    return any(a.space == "global" for i in instructions if i.site in tested for a in i.stores)
+    return any(a.space == "global" for i in tested_atomics(engine.program) for a in i.stores)
 
 
 def _settle(machine: Machine) -> None:

@@ -116,6 +116,7 @@ def store(
             accesses.append(access)
             announce(machine, access)
         array.stored = True
+        machine.signals += array.buffer in machine.flags
         for i, value in enumerate(values):
             array.buffer.store(machine.batch, offset + i if i else offset, value, mask)
     return accesses

@@ -33,7 +33,6 @@ def atomic(
 ) -> Value:
     """Apply `UPDATES[name]`, and give each lane the value that it found."""
     batch, result = machine.batch, view.dtype.type(0)
-    machine.atomics += 1
     for array, offset, mask in locate(machine, view, indices, "atomic"):
         if array.space == "local":
             raise machine.site.error("an atomic needs global or shared memory, not a local array")
@@ -50,7 +49,10 @@ def atomic(
         found = _take_turns(name, memory, places[turns], given)[turns]
         if array.buffer.unwritten:
             array.buffer.unwritten.typed(view.dtype)[places] = 0
-        machine.changes += before.tobytes() != memory[places].tobytes()
+        machine.changes += (changed := before.tobytes() != memory[places].tobytes())
+        if array.buffer in machine.flags:
+            machine.polls += 1
+            machine.signals += changed
         result = select(mask, batch.place(found, mask), result)
     return result
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from gemm._engine.errors import SURPRISES, InternalError, KernelRaised, surprise
+from gemm._engine.frontend.control_dependence import flag_buffers
 from gemm._engine.frontend.program import BasicBlock, Instruction, Program
 from gemm._engine.frontend.source import Site
 from gemm._engine.run.events import Divergence, Machine
@@ -30,6 +31,7 @@ class Evaluator:
         will_end: WillEnd | None = None,
     ) -> None:
         self.blocks, self.machine, self.batch = program.blocks, machine, machine.batch
+        machine.flags = flag_buffers(program)
         self.loops = LoopWatch(program, machine, max_steps, will_end)
         self._scalar = ScalarLoops(program, machine) if max_steps == math.inf else None
         self._passing = passing
@@ -139,6 +141,7 @@ class Evaluator:
         group.steps += not block.unrolled
         top = block.successors[0]
         self._passing(self.batch, group)
+        self.machine.others_ready = bool(self.ready)
         if self.loops.spins(block, group):
             self._give_way(top, group)
         elif apart := self._run_apart(block, group):

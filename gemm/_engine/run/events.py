@@ -9,7 +9,7 @@ import numpy as np
 from gemm._engine.errors import KernelRaised
 from gemm._engine.frontend.source import Site
 from gemm._engine.run.lanes import EVERY, Batch, Lane, Mask, Value
-from gemm._engine.run.memory import Array, View
+from gemm._engine.run.memory import Array, Buffer, View
 from gemm._engine.tracer.log import Action
 
 MAX_PRINTED_LINES = 10_000  # a GPU's buffer for them is limited too
@@ -183,7 +183,9 @@ class Machine:
         self.tracker = next(trackers, TaintTracker())
         self.mask: Mask = EVERY
         self.changes = 0  # grows whenever memory may have changed
-        self.atomics = 0
+        self.others_ready = False  # as a loop goes round, threads elsewhere could run
+        self.flags: Sequence[Buffer] = ()  # those that hold a lock or a flag
+        self.polls = self.signals = 0  # atomics on them, and changes to them
         self.taken: set[tuple[int, int]] = set()  # the branches that lanes took, as (from, to)
         self.printed: list[tuple[int, str]] = []  # (row, line)
         self.copy_groups: Value = np.int64(0)  # how many each thread has committed

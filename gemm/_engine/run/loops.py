@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from gemm._engine.errors import StepLimitError
+from gemm._engine.frontend.control_dependence import control_slice
 from gemm._engine.frontend.program import BasicBlock, Instruction, Program
 from gemm._engine.run.capacity import MAX_UNROLLED, too_many
 from gemm._engine.run.events import Machine
 from gemm._engine.run.lanes import Batch, ThreadGroup
 from gemm._engine.run.memory import View
 
-# A loop whose atomics change nothing for this many passes lets other threads go first.
+# A loop that may have been waiting for this many passes lets other threads go first.
 PATIENCE = 64
 # From this step on, and whenever the steps have doubled, see if so many passes come full circle.
 FIRST_CIRCLE, LONGEST_CIRCLE = 256, 32
@@ -35,10 +36,10 @@ class Pass:
 
     group: ThreadGroup
     changes: int
-    atomics: int
-    idle: int = 0  # passes in which its atomics changed nothing
+    polls: int
+    idle: int = 0  # passes in which it may have been waiting
     rests_until: int = 0  # the step at which to look again
-    repeated: bool = False  # nothing at all had changed since the pass before
+    repeated: bool = False  # nothing that steers it had changed since the pass before
 
 
 @dataclass(slots=True)
@@ -67,6 +68,7 @@ class LoopWatch:
         }  # the loops around each, the nearest first
         self._passes: dict[int, Pass] = {}
         self._controls: dict[int, tuple[set[str], bool]] = {}
+        self._steered_by_flags: dict[int, bool] = {}
         self._sizes = {top: program.loop_size(end) for top, end in self._ends.items()}
         self._will_end = will_end
         self._work: dict[int, int] = {}  # of each `while` loop that is running
@@ -99,11 +101,11 @@ class LoopWatch:
         if top.index not in self._controls:
             self._controls[top.index] = controlling_variables(self._program.body(end))
         controls, pure = self._controls[top.index]
-        now = Pass(group.part(group.mask), machine.changes, machine.atomics)
+        now = Pass(group.part(group.mask), self._changes(top.index), machine.polls)
         self._passes[top.index] = now
         if pure:  # it waits for nobody, so a look now and then will do
             now.rests_until = group.steps + group.steps // 8
-        if not last or last.group.mask is not group.mask:
+        if not last or not _same(last.group.mask, group.mask):
             return False
 
         def unchanged(names: Iterable[str]) -> bool:
@@ -113,11 +115,24 @@ class LoopWatch:
             if unchanged(controls):
                 raise self.endless(top.index)
             return False
-        if last.changes != now.changes:
-            return False
-        now.repeated = unchanged(controls)
-        now.idle = last.idle + 1 if now.atomics != last.atomics else 0
-        return now.repeated or now.idle >= PATIENCE
+        now.repeated = last.changes == now.changes and unchanged(controls)
+        if last.polls == now.polls:
+            return now.repeated
+        # A wait may change even its flag: it takes a permit, say, and puts it back.
+        quiet, others = last.changes == now.changes, machine.others_ready
+        now.idle = last.idle + 1 if quiet or others or machine.batch.spun else 0
+        return now.repeated or now.idle >= PATIENCE or (others and unchanged(controls))
+
+    def _changes(self, top: int) -> int:
+        """Grows whenever memory that steers this loop may have changed."""
+        if top not in self._steered_by_flags:
+            body, flags = self._program.body(self._ends[top]), {*self._machine.flags}
+            used = {i: {a.buffer for a in i.loads | i.stores} for b in body for i in b.everything}
+            polls = [i for i in used if used[i] & flags]
+            steering = control_slice(self._program, body, polls)[0] & used.keys() if polls else ()
+            others = (buffer for i in steering for buffer in used[i] - flags)
+            self._steered_by_flags[top] = bool(polls) and not any(b.writable for b in others)
+        return self._machine.signals if self._steered_by_flags[top] else self._machine.changes
 
     def ran_apart(self, end: BasicBlock, group: ThreadGroup, instructions: int) -> None:
         """The group's threads have made more passes of this loop, one after another."""
@@ -172,7 +187,7 @@ class LoopWatch:
             return False
         # Threads that take turns with these may yet change something.
         strangers = (group.mask & ~snapshot.group.mask).any()
-        if strangers or batch.spun or batch.diverged.any() or self._machine.atomics:
+        if strangers or batch.spun or batch.diverged.any() or self._machine.polls:
             snapshot.passes = LONGEST_CIRCLE
             return False
         if top.index != snapshot.top:
@@ -197,7 +212,7 @@ class LoopWatch:
     def is_stuck(self, top: int) -> bool:
         """Whether another pass would only repeat the last."""
         last = self._passes.get(top)
-        return bool(last and last.repeated and last.changes == self._machine.changes)
+        return bool(last and last.repeated and last.changes == self._changes(top))
 
     def endless(self, top: int) -> Exception:
         site = self._ends[top].loop

@@ -30,11 +30,10 @@ class StragglingEvaluator(Evaluator):
         self._held: list[tuple[BasicBlock, ThreadGroup]] = []  # the last goes first
         self._rounds: Counter[BasicBlock] = Counter()
         self._free: set[BasicBlock] = set()  # nobody is held at these any more
+        self._wakes: Counter[tuple[int, int]] = Counter()  # by loop and number of threads
         self._branches = 0
         self._released: ThreadGroup | None = None
-        self._arrivals: dict[BasicBlock, tuple[int, int]] = {}  # how many lanes, how often running
-        self._sent = 0  # signals that changed something
-        self._seen: dict[BasicBlock | int, int] = {}  # `_sent` at a line's last hold or loop's pass
+        self._seen: dict[BasicBlock | int, int] = {}  # `signals` at a line's hold or a loop's pass
 
     def _run_block(self, block: BasicBlock, group: ThreadGroup, done: int = 0) -> None:
         if group is self._released:
@@ -44,10 +43,8 @@ class StragglingEvaluator(Evaluator):
                 return
             group = rest
         if block.loop and block.successors[0].index not in self.spinning:
-            self._seen[block.successors[0].index] = self._sent
-        changes = self.machine.changes
+            self._seen[block.successors[0].index] = self.machine.signals
         super()._run_block(block, group, done)
-        self._sent += block in self._signals and self.machine.changes != changes
 
     def _run_apart(self, end: BasicBlock, group: ThreadGroup) -> ScalarRun | None:
         if not self._scalar or self.batch.count(group.mask) > FEW_THREADS:
@@ -62,30 +59,23 @@ class StragglingEvaluator(Evaluator):
             self.midway += [(at, held, 0) for at, held in self._held if at in body]
             self._held = [pair for pair in self._held if pair[0] not in body]
         if end.may_spin and self._signals.intersection(body):
-            if any(at not in body for at, _ in self._held):  # only `_hold` can tell that they wait
+            if any(at not in body for at, _ in self._held):  # only `_wake` can tell that they wait
                 return None
         return super()._run_apart(end, group)
 
     def _hold(self, block: BasicBlock, group: ThreadGroup) -> ThreadGroup | None:
         """Give the part of the group that may go on."""
-        lanes, (before, times) = self.batch.count(group.mask), self._arrivals.get(block, (0, 0))
-        self._arrivals[block] = lanes, (times := times + 1 if lanes == before else 0)
-        if times > 2 * PATIENCE:  # they may be waiting, though they keep changing memory
-            self._arrivals[block] = lanes, 0
-            self._join(self.spinning, block, group)
-            if self._held:
-                self._let_go(0)
-            return None
         if block in self._free:
             return group
-        if self._seen.get(block) == self._sent or any(block is at for at, _ in self._held):
+        before = self._seen.get(block)
+        if before == self.machine.signals or any(block is at for at, _ in self._held):
             return group
-        self._seen[block] = self._sent
-        if lanes > 1:
+        self._seen[block] = self.machine.signals
+        if self.batch.count(group.mask) > 1:
             one = self._choose(group.mask)
             self._held.append((block, group.part(one)))
             group = group.part(group.mask & ~one)
-            if before:  # but the first time, the lines further down go first
+            if before is not None:  # but the first time, the lines further down go first
                 return group
         self._held.append((block, group))
         return None
@@ -101,16 +91,16 @@ class StragglingEvaluator(Evaluator):
         one.flat[lanes[(len(lanes) - 1) // 2]] = True
         return one
 
-    def _let_go(self, place: int) -> None:
-        block, self._released = self._held.pop(place)
-        self.midway.append((block, self._released, 0))
-
     def _wake(self) -> bool:
         if not self._held:
             return super()._wake()
-        for top in self.spinning:
-            if self._seen.get(top) != self._sent:
+        for top, group in self.spinning.items():
+            self._wakes[same := (top, self.batch.count(group.mask))] += 1
+            # They may be waiting, though they keep changing a flag.
+            if self._seen.get(top) != self.machine.signals and self._wakes[same] < 2 * PATIENCE:
                 self.ready[top] = self.spinning.pop(top)
                 return True
-        self._let_go(-1)
+        self._wakes.clear()
+        block, self._released = self._held.pop()
+        self.midway.append((block, self._released, 0))
         return True

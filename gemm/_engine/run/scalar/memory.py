@@ -47,11 +47,12 @@ class ThreadArray:
         dtype: np.dtype,
         accesses: Sequence[AccessSite],
         signals: list[Any],
-        is_flag: bool,
+        hands_over: bool,
     ) -> None:
         self.array, self.dtype = array, dtype
         self._machine, self._lane, self._accesses = machine, lane, accesses
-        self._signals, self._is_flag = signals, is_flag
+        self._signals, self._is_flag = signals, array.buffer in machine.flags
+        self._hands_over = hands_over
         buffer, batch = array.buffer, machine.batch
         first, second = (batch.at(buffer.position(batch, dtype, np.int64(i)), lane) for i in (0, 1))
         self._elements = buffer.typed(dtype)[first :: second - first]
@@ -103,15 +104,17 @@ class ThreadArray:
             self._writes += len(self._signals), which, offset, self.data[offset], value
         self.data[offset] = value
         self._machine.changes += 1
+        self._machine.signals += self._is_flag
         if self.flags is not None:
             self.flags[offset] = self.written
 
     def atomic(self, which: int, offset: int, value: Any) -> None:
         if self.array.space == "local":
             raise Leave
-        self._machine.changes -= value == self.data[offset]
+        self._machine.changes -= (same := value == self.data[offset])
+        self._machine.signals -= self._is_flag and same
         self.store(which, offset, value)
-        if self._is_flag:
+        if self._is_flag and self._hands_over:
             del self._writes[-5:]
             self._signals.append((self, which, offset))
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from gemm._engine.frontend.control_dependence import has_handovers
+from gemm._engine.frontend.control_dependence import has_handovers, signalling_blocks
 from gemm._engine.frontend.datatypes import Composite
 from gemm._engine.frontend.ir import Expr, Opcode
 from gemm._engine.frontend.program import BasicBlock, Instruction, Program, uses
@@ -69,7 +69,8 @@ class Printer:
         self._depth = 1
         self._tops: list[int] = []  # of the loops around this place
         self._prints = uses(program.body(end), Opcode.PRINT)
-        self._signals = uses(program.body(end), Opcode.ATOMIC) and has_handovers(program)
+        self._polling = signalling_blocks(program).intersection(program.body(end))
+        self._signals = bool(self._polling) and has_handovers(program)
 
     @classmethod
     def loop(cls, program: Program, end: BasicBlock) -> PrintedLoop:
@@ -169,7 +170,7 @@ class Printer:
         self._say(f"at = {target.index}")
         if source.loop:
             self._say(f"fuel -= {self._program.loop_size(source)}", "if fuel < 0: raise Leave")
-        if source.may_spin and uses(body := self._program.body(source), Opcode.ATOMIC):
+        if source.may_spin and self._polling.intersection(body := self._program.body(source)):
             names = map(self._argument, sorted(controlling_variables(body)[0]))
             self._say(f"if thread.waits(at, {tuple_text(names)}): raise Leave")
 

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gemm._engine.frontend.control_dependence import flag_buffers, has_handovers
+from gemm._engine.frontend.control_dependence import has_handovers
 from gemm._engine.frontend.datatypes import ArrayType, Composite, Method, Number, Type
 from gemm._engine.frontend.program import BasicBlock, Program
 from gemm._engine.rules.frames import MAX_DEPTH
 from gemm._engine.run.events import Machine
 from gemm._engine.run.lanes import Lane, Mask, ThreadGroup, simplest
 from gemm._engine.run.loops import PATIENCE
-from gemm._engine.run.memory import Buffer, View, merge
+from gemm._engine.run.memory import View, merge
 from gemm._engine.run.printing import add_line
 from gemm._engine.run.scalar.memory import Leave, Undefined
 from gemm._engine.run.scalar.printer import Place, PrintedLoop, Printer
@@ -42,7 +42,7 @@ class ScalarLoops:
         self._passes = 0  # of all loops, so a long inner loop soon has the outer one tried
         self._waiting_since: dict[BasicBlock, int] = {}
         self._tainted: set[BasicBlock] = set()  # the loops that have made an undefined value
-        self._patience, self._changes = PATIENCE, 0
+        self._patience, self._signals = PATIENCE, 0
         self._wait: dict[BasicBlock, float] = defaultdict(lambda: FIRST_WAIT)
 
     def run(self, end: BasicBlock, group: ThreadGroup) -> ScalarRun | None:
@@ -59,7 +59,7 @@ class ScalarLoops:
             return None
         stops: dict[Place, list[tuple[Mask, dict[str, Any]]]] = defaultdict(list)
         counts, lines, waiting = [], list[Any](), set()
-        if self._changes != self._machine.changes:
+        if self._signals != self._machine.signals:
             self._patience = PATIENCE
         lanes = np.argwhere(batch.spread(group.mask)).tolist()
         for row, number in reversed(lanes) if batch.backward else lanes:
@@ -67,10 +67,10 @@ class ScalarLoops:
             stops[place].append((self._machine.mask, assigned))
             counts.append(count)
             lines += [(*line, row) for line in thread.printed]
-            if thread.idle >= PATIENCE:
+            if thread.idle >= PATIENCE or (count > FUEL and self._machine.flags):
                 waiting.add(place)
-        if waiting:  # if nothing has changed when they are back, they are probably working
-            self._patience, self._changes = 16 * self._patience, self._machine.changes
+        if waiting:  # if no flag has changed when they are back, they are probably working
+            self._patience, self._signals = 16 * self._patience, self._machine.signals
         lines.sort(key=operator.itemgetter(0))  # as if in lock step
         for _, types, values, row in lines:
             add_line(self._machine, row, types, values)
@@ -81,10 +81,9 @@ class ScalarLoops:
         return ScalarRun(groups, waiting, sum(counts))
 
     @cached_property
-    def _flags(self) -> list[Buffer]:
-        launch, program = self._machine.batch.launch, self._program
-        company = launch.blocks * launch.threads > 1
-        return flag_buffers(program) if company and has_handovers(program) else []
+    def _hands_over(self) -> bool:
+        launch = self._machine.batch.launch
+        return launch.blocks * launch.threads > 1 and has_handovers(self._program)
 
     def _printed(self, end: BasicBlock, tainted: bool) -> PrintedLoop:
         if tainted not in end.printed:
@@ -100,7 +99,7 @@ class ScalarLoops:
         machine.mask[lane] = True
         taints = machine.tracker.taints(lane, names)
         loop = self._printed(end, end in self._tainted or any(taints.values()))
-        thread = Thread(machine, lane, loop, self._flags, self._patience)
+        thread = Thread(machine, lane, loop, self._hands_over, self._patience)
         # A variable that is left out ends the run if it is read.
         given = thread.variables({name: group.variables[name] for name in names})
         try:

@@ -1,6 +1,5 @@
 """What a printed loop asks of the thread that runs it."""
 
-from collections.abc import Container
 from contextlib import suppress
 from itertools import zip_longest
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from gemm._engine.frontend.source import Site
 from gemm._engine.run.events import Machine
 from gemm._engine.run.lanes import Lane
-from gemm._engine.run.memory import Array, ArrayChoice, Buffer, View
+from gemm._engine.run.memory import Array, ArrayChoice, View
 from gemm._engine.run.scalar.log import Bulk, telling
 from gemm._engine.run.scalar.memory import Leave, ThreadArray
 from gemm._engine.run.scalar.printer import PrintedLoop
@@ -18,36 +17,32 @@ from gemm._engine.run.scalar.values import native
 
 
 class Thread:
-    """`flags` are the buffers whose atomics may hand data over."""
+    """`hands_over` says that its fences and atomics may order other threads' accesses."""
 
     def __init__(
-        self,
-        machine: Machine,
-        lane: Lane,
-        loop: PrintedLoop,
-        flags: Container[Buffer],
-        patience: int,
+        self, machine: Machine, lane: Lane, loop: PrintedLoop, hands_over: bool, patience: int
     ) -> None:
         self.machine, self._lane, self._loop = machine, lane, loop
         self._arrays: dict[tuple[Array, np.dtype], ThreadArray] = {}
         self._declared: dict[Array, Any] = {}
-        self._flags, self._signals = flags, list[Any]()
+        self._hands_over, self._signals = hands_over, list[Any]()
         self._patience, self._passes = patience, dict[int, tuple[int, Any, int]]()
-        self.idle = 0  # passes of a `while` loop in which its atomics changed nothing
+        self.idle = 0  # passes of a `while` loop in which it may have been waiting
         self.printed: list[Any] = []  # when, the types and the values
 
     def unassigned(self, site: Site, name: str) -> int:
         return self.machine.tracker.origin(site, name, self._lane)
 
     def waits(self, top: int, controls: Any) -> bool:
-        """A `while` loop with an atomic goes round. Say whether other threads should go first."""
-        changes, before, idle = self._passes.get(top, (-1, None, 0))
-        self.idle = idle + 1 if changes == self.machine.changes else 0
-        self._passes[top] = self.machine.changes, controls, self.idle
-        return self.idle > 0 and (controls == before or self.idle >= self._patience)
+        """A `while` loop with a tested atomic goes round. Say whether others should go first."""
+        signals, before, idle = self._passes.get(top, (-1, None, 0))
+        self.idle = idle + 1 if self.machine.others_ready or signals == self.machine.signals else 0
+        state = self.machine.changes, controls
+        self._passes[top] = self.machine.signals, state, self.idle
+        return state == before or self.idle >= self._patience
 
     def fence(self, whole_grid: bool) -> None:
-        if self._flags:
+        if self._hands_over:
             self._signals.append(whole_grid)
 
     def register(self, name: str, axis: int) -> int:
@@ -55,7 +50,7 @@ class Thread:
 
     def array(self, array: Array, dtype: np.dtype) -> ThreadArray:
         if (array, dtype) not in self._arrays:
-            logs = self._loop.accesses, self._signals, array.buffer in self._flags
+            logs = self._loop.accesses, self._signals, self._hands_over
             self._arrays[array, dtype] = ThreadArray(self.machine, self._lane, array, dtype, *logs)
         return self._arrays[array, dtype]
 
