@@ -26,19 +26,19 @@ class StragglingEvaluator(Evaluator):
         super().__init__(program, *others)
         self.batch.spun, self.in_order = True, ~EVERY
         self.loops.slack = 8  # the others wait longer than they did in lock step
-        self._straggler, self._signals = straggler, signalling_blocks(program)
+        self._straggler, self._signalling = straggler, signalling_blocks(program)
         self._held: list[tuple[BasicBlock, ThreadGroup]] = []  # the last goes first
         self._rounds: Counter[BasicBlock] = Counter()
         self._free: set[BasicBlock] = set()  # nobody is held at these any more
-        self._wakes: Counter[tuple[int, int]] = Counter()  # by loop and number of threads
         self._branches = 0
         self._released: ThreadGroup | None = None
+        self._arrivals: dict[BasicBlock, tuple[int, int]] = {}  # how many lanes, how often running
         self._seen: dict[BasicBlock | int, int] = {}  # `signals` at a line's hold or a loop's pass
 
     def _run_block(self, block: BasicBlock, group: ThreadGroup, done: int = 0) -> None:
         if group is self._released:
             self._released = None
-        elif block in self._signals and not done:
+        elif block in self._signalling and not done:
             if not (rest := self._hold(block, group)):
                 return
             group = rest
@@ -58,24 +58,33 @@ class StragglingEvaluator(Evaluator):
             self._free.update(body)
             self.midway += [(at, held, 0) for at, held in self._held if at in body]
             self._held = [pair for pair in self._held if pair[0] not in body]
-        if end.may_spin and self._signals.intersection(body):
-            if any(at not in body for at, _ in self._held):  # only `_wake` can tell that they wait
+        if end.may_spin and self._signalling.intersection(body):
+            if any(at not in body for at, _ in self._held):  # only `_hold` can tell that they wait
                 return None
         return super()._run_apart(end, group)
 
     def _hold(self, block: BasicBlock, group: ThreadGroup) -> ThreadGroup | None:
         """Give the part of the group that may go on."""
+        lanes, (before, times) = self.batch.count(group.mask), self._arrivals.get(block, (0, 0))
+        self._arrivals[block] = lanes, (times := times + 1 if lanes == before else 0)
+        if times > 2 * PATIENCE:  # they may be waiting, though they keep changing a flag
+            self._arrivals[block] = lanes, 0
+            self._join(self.spinning, block, group)
+            if self._held:
+                self._let_go(0)
+            return None
         if block in self._free:
             return group
-        before = self._seen.get(block)
-        if before == self.machine.signals or any(block is at for at, _ in self._held):
+        if self._seen.get(block) == self.machine.signals or any(
+            block is at for at, _ in self._held
+        ):
             return group
         self._seen[block] = self.machine.signals
-        if self.batch.count(group.mask) > 1:
+        if lanes > 1:
             one = self._choose(group.mask)
             self._held.append((block, group.part(one)))
             group = group.part(group.mask & ~one)
-            if before is not None:  # but the first time, the lines further down go first
+            if before:  # but the first time, the lines further down go first
                 return group
         self._held.append((block, group))
         return None
@@ -91,16 +100,16 @@ class StragglingEvaluator(Evaluator):
         one.flat[lanes[(len(lanes) - 1) // 2]] = True
         return one
 
+    def _let_go(self, place: int) -> None:
+        block, self._released = self._held.pop(place)
+        self.midway.append((block, self._released, 0))
+
     def _wake(self) -> bool:
         if not self._held:
             return super()._wake()
-        for top, group in self.spinning.items():
-            self._wakes[same := (top, self.batch.count(group.mask))] += 1
-            # They may be waiting, though they keep changing a flag.
-            if self._seen.get(top) != self.machine.signals and self._wakes[same] < 2 * PATIENCE:
+        for top in self.spinning:
+            if self._seen.get(top) != self.machine.signals:
                 self.ready[top] = self.spinning.pop(top)
                 return True
-        self._wakes.clear()
-        block, self._released = self._held.pop()
-        self.midway.append((block, self._released, 0))
+        self._let_go(-1)
         return True
