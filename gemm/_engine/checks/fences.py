@@ -16,6 +16,7 @@ from gemm._engine.checks.happens_before import BLOCK, NO_ELEMENT, HappensBefore
 from gemm._engine.checks.race_wording import Accessor, Party
 from gemm._engine.checks.shadow import Cells, Shadow, cells_of, written_bits
 from gemm._engine.frontend.control_dependence import flag_buffers, tested_atomics
+from gemm._engine.frontend.ir import Opcode
 from gemm._engine.frontend.program import Program
 from gemm._engine.run.events import MemoryAccess, Observer
 from gemm._engine.run.lanes import Batch, Launch, Mask, Value
@@ -35,10 +36,8 @@ class Conflict(NamedTuple):
 def only_atomic(program: Program) -> set[Buffer]:
     """The buffers that nothing but atomics use, such as a lock. They cannot have a race."""
     users: dict[bool, set[Buffer]] = {True: set(), False: set()}
-    for block in program.blocks:
-        for i in block.everything:
-            atomic = str(i.operation.key).startswith("cuda.atomic.")
-            users[atomic].update(array.buffer for array in i.loads | i.stores)
+    for i in program.instructions:
+        users[i.expr.has(Opcode.ATOMIC)].update(array.buffer for array in i.loads | i.stores)
     return users[True] - users[False]
 
 

@@ -35,8 +35,7 @@ class _Wraps:
 class WrapCheck(Check, ValueObserver):
     def __init__(self, launch: Launch, program: Program) -> None:
         super().__init__(launch)
-        every = (instruction for block in program.blocks for instruction in block.instructions)
-        self._axes = {i: axes for i in every if (axes := list(i.computed_axes()))}
+        self._axes = {i: axes for i in program.instructions if (axes := list(i.computed_axes()))}
         self._found: dict[tuple[Any, Array, int], _Wraps] = {}
         self._forward: set[tuple[Instruction, int]] = set()  # these have not always wrapped
 

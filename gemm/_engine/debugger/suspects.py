@@ -46,7 +46,7 @@ def _fetched(why: Explanation, name: str) -> dict[Site, Counter[Index]]:
 class Suspects:
     def __init__(self, program: Program, report: Report) -> None:
         self._arrays = report.arrays
-        self._instructions = [i for block in program.blocks for i in block.everything]
+        self._instructions = program.instructions
         self._dependences = Dependences([i.site for i in self._instructions])
         self._symptoms: list[dict[SourceStatement, Clue]] = []
         self._misfetches: dict[SourceStatement, str] = {}

@@ -47,7 +47,7 @@ class Tape(ReplayObserver):
         self._values = 0
 
     def attach(self, program: Program) -> None:
-        every = [instruction for block in program.blocks for instruction in block.everything]
+        every = program.instructions
         while more := {
             i.target
             for i in every

@@ -11,7 +11,7 @@ def control_slice(
     program: Program, branches: Iterable[BasicBlock], also: Iterable[Instruction] = ()
 ) -> tuple[set[Instruction], set[str]]:
     """The instructions and the variables on which `branches`, or one of `also`, depend."""
-    every = [instruction for block in program.blocks for instruction in block.everything]
+    every = program.instructions
     names = {block.test for block in branches if isinstance(block.test, str)}
     buffers: set[Buffer] = set()
     kept = set(also)
@@ -36,9 +36,34 @@ def arms(program: Program, branch: BasicBlock) -> list[BasicBlock]:
         start, join = min(start, *reached), max(join, *reached)
 
 
+def controlling_variables(program: Program, end: BasicBlock) -> tuple[set[str], bool]:
+    """The variables that decide whether a loop goes on, and whether they alone do.
+
+    If memory has a say too, so has whatever decides what the loop writes.
+    """
+    body, names, pure = program.body(end), set[str](), True
+
+    def counts(instruction: Instruction) -> bool:
+        return instruction.target in names or (bool(instruction.stores) and not pure)
+
+    def matters(branch: BasicBlock) -> bool:
+        """Whether, before its arms join, one of them leaves the loop or does what counts."""
+        ways = arms(program, branch)
+        return end in ways or any(counts(i) for block in ways for i in block.everything)
+
+    every = [instruction for block in body for instruction in block.everything]
+    while True:
+        pure = all(i.pure for i in every if i.target in names)
+        more = {block.test for block in body if isinstance(block.test, str) and matters(block)}
+        more.update(name for i in every if counts(i) for name in i.reads)
+        if more <= names:
+            return names & body[0].live, pure
+        names |= more
+
+
 def tested_atomics(program: Program) -> list[Instruction]:
     """Those whose result decides what a thread does next."""
-    used = [i for block in program.blocks for i in block.instructions if i.stores and i.target]
+    used = [i for i in program.instructions if i.stores and i.target]
     if not used:
         return []
     forks = [block for block in program.blocks if len(set(map(_next_deed, block.successors))) > 1]

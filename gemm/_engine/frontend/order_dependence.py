@@ -12,7 +12,7 @@ Forks = dict[BasicBlock, list[BasicBlock]]  # each with its arms
 
 def order_matters(program: Program) -> bool:
     """It does not if atomics only deal out slots: every order uses the same ones, once each."""
-    every = [i for block in program.blocks for i in block.everything]
+    every = program.instructions
     atomics = {i for i in every if i.target and i.expr.has(Opcode.ATOMIC)}
     if not atomics:
         return False
@@ -59,7 +59,7 @@ def _dependents(every: list[Instruction], sources: Iterable[Instruction]) -> set
 
 def _decided_by(program: Program, atomics: set[Instruction]) -> tuple[Forks, set[str]]:
     """The branches and the variables in which their results have a say."""
-    every, forks = [i for block in program.blocks for i in block.everything], Forks()
+    every, forks = program.instructions, Forks()
     while True:
         names = _dependents(every, atomics.union(*(b.everything for f in forks for b in forks[f])))
         more = {block: arms(program, block) for block in program.blocks if block.test in names}

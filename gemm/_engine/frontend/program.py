@@ -151,6 +151,10 @@ class Program:
         known = (site for key, site in self._sites.items() if key[:2] == (function.python, number))
         return next(known, Site(function, number))
 
+    @property
+    def instructions(self) -> list[Instruction]:
+        return [instruction for block in self.blocks for instruction in block.everything]
+
     def body(self, end: BasicBlock) -> list[BasicBlock]:
         """The blocks of the loop that this one ends."""
         return self.blocks[end.successors[0].index : end.index + 1]

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from gemm._engine.frontend.control_dependence import arms
 from gemm._engine.frontend.ir import Opcode
 from gemm._engine.frontend.program import BasicBlock, Program
 
@@ -16,16 +17,11 @@ def selections(program: Program) -> dict[BasicBlock, Selection]:
     """By the block that has the test."""
     found = {}
     for branch in (block for block in program.blocks if block.tested_at):
-        join = max(after.index for after in branch.successors)
-        names: set[str] = set()
-        for block in program.blocks[branch.index + 1 :]:
-            if block.index == join:
-                if names:
-                    found[branch] = Selection(block, names & block.live, f"$test {branch.index}")
-                break
-            acts = any(not i.pure or i.expr.has(Opcode.PRINT) for i in block.everything)
-            if acts or block.returns or not block.successors or block.loop:
-                break
-            names.update(i.target for i in block.instructions if i.target)
-            join = max(join, *(after.index for after in block.successors))
+        ways = arms(program, branch)
+        every = [i for block in ways for i in block.everything]
+        acts = any(not i.pure or i.expr.has(Opcode.PRINT) for i in every)
+        leaves = any(block.returns or not block.successors or block.loop for block in ways)
+        if (names := {i.target for i in every if i.target}) and not acts and not leaves:
+            join = program.blocks[ways[-1].index + 1]
+            found[branch] = Selection(join, names & join.live, f"$test {branch.index}")
     return found

@@ -56,7 +56,7 @@ class Lookahead:
 
 def keep_control_slice(program: Program) -> bool:
     """Drop what has no say in which way a thread goes. Say whether other threads have none."""
-    every = [instruction for block in program.blocks for instruction in block.everything]
+    every = program.instructions
     collectives = {block.collective[1] for block in program.blocks if block.collective}
     essential = {i for i in every if not (i.pure or i.loads or i.stores)}  # such as a barrier
     kept, _ = control_slice(program, program.blocks, essential - collectives)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from gemm._engine.errors import StepLimitError
-from gemm._engine.frontend.control_dependence import control_slice
-from gemm._engine.frontend.program import BasicBlock, Instruction, Program
+from gemm._engine.frontend.control_dependence import control_slice, controlling_variables
+from gemm._engine.frontend.program import BasicBlock, Program
 from gemm._engine.run.capacity import MAX_UNROLLED, too_many
 from gemm._engine.run.events import Machine
 from gemm._engine.run.lanes import Batch, ThreadGroup
@@ -99,7 +99,7 @@ class LoopWatch:
         if last and group.steps < last.rests_until:
             return False
         if top.index not in self._controls:
-            self._controls[top.index] = controlling_variables(self._program.body(end))
+            self._controls[top.index] = controlling_variables(self._program, end)
         controls, pure = self._controls[top.index]
         now = Pass(group.part(group.mask), self._changes(top.index), machine.polls)
         self._passes[top.index] = now
@@ -233,39 +233,6 @@ class LoopWatch:
                 break
             top = outer
         return top
-
-
-def controlling_variables(body: list[BasicBlock]) -> tuple[set[str], bool]:
-    """The variables that decide whether a loop goes on, and whether they alone do.
-
-    If memory has a say too, so has whatever decides what the loop writes.
-    """
-    first, last = body[0].index, body[-1].index
-    names: set[str] = set()
-    pure = True
-
-    def counts(instruction: Instruction) -> bool:
-        return instruction.target in names or (bool(instruction.stores) and not pure)
-
-    def matters(branch: BasicBlock) -> bool:
-        """Whether, before its arms join, one of them leaves the loop or does what counts."""
-        start, join = branch.index, branch.index + 1
-        while join <= last:
-            arms = body[start - first : join - first]
-            reached = [after.index for block in arms for after in block.successors]
-            if min(reached) >= start and max(reached) <= join:
-                return any(counts(i) for block in arms for i in block.everything)
-            start, join = min(start, *reached), max(join, *reached)
-        return True
-
-    every = [instruction for block in body for instruction in block.everything]
-    while True:
-        pure = all(i.pure for i in every if i.target in names)
-        more = {block.test for block in body if isinstance(block.test, str) and matters(block)}
-        more.update(name for i in every if counts(i) for name in i.reads)
-        if more <= names:
-            return names & body[0].live, pure
-        names |= more
 
 
 def _same(a: Any, b: Any) -> bool:

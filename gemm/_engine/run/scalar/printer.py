@@ -11,7 +11,11 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from gemm._engine.frontend.control_dependence import has_handovers, signalling_blocks
+from gemm._engine.frontend.control_dependence import (
+    controlling_variables,
+    has_handovers,
+    signalling_blocks,
+)
 from gemm._engine.frontend.datatypes import Composite
 from gemm._engine.frontend.ir import Expr, Opcode
 from gemm._engine.frontend.program import BasicBlock, Instruction, Program, uses
@@ -26,7 +30,6 @@ from gemm._engine.frontend.structure import (
     unstructured,
 )
 from gemm._engine.run.atomics import UPDATES
-from gemm._engine.run.loops import controlling_variables
 from gemm._engine.run.scalar import values
 from gemm._engine.run.scalar.memory import AccessSite, Leave, Undefined
 
@@ -170,8 +173,8 @@ class Printer:
         self._say(f"at = {target.index}")
         if source.loop:
             self._say(f"fuel -= {self._program.loop_size(source)}", "if fuel < 0: raise Leave")
-        if source.may_spin and self._polling.intersection(body := self._program.body(source)):
-            names = map(self._argument, sorted(controlling_variables(body)[0]))
+        if source.may_spin and self._polling.intersection(self._program.body(source)):
+            names = map(self._argument, sorted(controlling_variables(self._program, source)[0]))
             self._say(f"if thread.waits(at, {tuple_text(names)}): raise Leave")
 
     def _block(self, block: BasicBlock) -> None:
