@@ -22,25 +22,20 @@ from gemm._matmul.stacks import as_stacks
 from gemm._numba.cubins import machine_code
 from gemm._numba.device import current_card
 from gemm._numba.launch import LaunchSequence, numba_type
-from gemm._numba.views import ArraySpec, row_major
 from gemm.bench.sweeps import HELD_OUT_SEED, SHAPES, LaidOut, drawn_shapes
 from gemm.hardware import HOPPER
 from gemm.kernels.tuned import tuning
 from gemm.kernels.tuned.problem import Ending
+from tests.kernels.tiles import view
 
 EACH_TILE, LIKELY = 4, 1.35  # choices, and how many times the quickest's time they may take
 ROOM = 2**30  # bytes for each array
 
 
 def job_for(shape: LaidOut, dtype: np.dtype) -> Job:
-    def view(name: str, size: tuple[int, int], turn: str) -> ArraySpec:
-        if turn == "T":
-            return view(name, size[::-1], "N").transposed
-        return ArraySpec(name, 0, size, row_major(size, dtype.itemsize), dtype)
-
     m, k, n, layout = shape
-    views = view("a", (m, k), layout[0]), view("b", (k, n), layout[1]), view("out", (m, n), "N")
-    return Job(*views, None, dtype, "auto", Ending())
+    a, b = view("a", (m, k), dtype, layout[0]), view("b", (k, n), dtype, layout[1])
+    return Job(a, b, view("out", (m, n), dtype), None, dtype, "auto", Ending())
 
 
 def likely(job: Job) -> Iterator[Piece]:

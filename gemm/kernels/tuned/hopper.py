@@ -156,12 +156,8 @@ def _make_write_out(ring: Ring, form: Form) -> Any:
         make_finish(form.dtype, form.ending),
         make_write(form.dtype, form.c_aligned, form.ending, 2),
     )
-    widest, boxed, turned, mapped = (
-        ring.cols,
-        ring.boxed,
-        ring.turned,
-        form.c_aligned or ring.turned,
-    )
+    widest, boxed, turned = ring.cols, ring.boxed, ring.turned
+    mapped = form.c_aligned or turned
     buffers = (ring.rows // 64, 2, 64, BOX) if mapped else (ring.rows // 16, 16, BOX + 8)
     store = store_square(form.dtype == BFLOAT16, turned)
 
