@@ -1,7 +1,8 @@
 """The tiles that `matmul` chooses from, and what each costs in the `model` of the time.
 
 `tools/fit_tiles.py` fitted the figures to an H200's times for every likely choice on about 300
-shapes. Another card scales them by its own rates, and holds as many blocks as its own limits allow.
+shapes, and the rings that work in pairs were then made slightly dearer, since they were chosen too
+often. Another card scales them by its own rates, and holds as many blocks as its own limits allow.
 """
 
 from typing import NamedTuple
