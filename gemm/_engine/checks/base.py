@@ -28,7 +28,7 @@ class Check(Observer):
         return Side(site.line, action, launch.thread_at(thread), launch.block_at(block), int(phase))
 
 
-def subscript(name: str, element: Iterable[int]) -> str:
+def subscript(name: str, element: Iterable[object]) -> str:
     return f"{name}[{', '.join(map(str, element))}]"
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gemm._engine.checks.base import subscript
 from gemm._engine.debugger import wording
 from gemm._engine.debugger.lineage import Fetch, Filter, Lineage
 from gemm._engine.debugger.replay import Replay, cells
@@ -121,7 +122,7 @@ class Explanation:
             if name in self._replay.arrays and fetch.time <= time:
                 for index in map(tuple, fetch.elements.tolist()):
                     if test(value := self._replay.before(name)[index]):
-                        given = f"{wording.subscript(name, index)} was {value} before the launch"
+                        given = f"{subscript(name, index)} was {value} before the launch"
                         return [(fetch.access.site, f"{given}, and is read on")]
         numbers = [leaf for _, leaf in leaves(event.args) if hasattr(leaf, "ndim")]
         at = divmod(int(lane), event.batch.threads)
@@ -152,7 +153,7 @@ class Explanation:
 
     @property
     def headline(self) -> str:
-        return f"{wording.subscript(self.array, self.index)} is {wording.number(self.value)}"
+        return f"{subscript(self.array, self.index)} is {wording.number(self.value)}"
 
     @property
     def notes(self) -> list[tuple[Site, str]]:
@@ -216,4 +217,4 @@ def _unwritten(fetch: Fetch) -> str:
     if access.count > 1:
         return f"Part of {access.array.name}"
     place = batch.spread(access.offset).ravel()[fetch.lanes[0]] * access.dtype.itemsize
-    return wording.subscript(access.array.name, access.array.elements(place).tolist())
+    return subscript(access.array.name, access.array.elements(place).tolist())

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gemm._engine import Finding, Report, TraceError
-from gemm._engine.checks.base import several
+from gemm._engine.checks.base import several, subscript
 from gemm._engine.debugger import wording
 from gemm._engine.debugger.comparison import (
     OutputComparison,
@@ -26,7 +26,7 @@ from gemm._engine.debugger.stepper import stepper
 from gemm._engine.debugger.steps import Step, record_steps
 from gemm._engine.debugger.tape import Tape
 from gemm._engine.debugger.tolerance import Tolerance, within
-from gemm._engine.debugger.wording import Index, Reads, subscript
+from gemm._engine.debugger.wording import Index, Reads
 from gemm._engine.run.engine import Engine
 from gemm._engine.run.lanes import Launch, point
 from gemm._engine.tracer.tracing import MAX_STEPS, TracedKernel

@@ -11,6 +11,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from gemm._engine import Finding, Report
+from gemm._engine.checks.base import subscript
 from gemm._engine.debugger import wording
 from gemm._engine.debugger.dependences import Dependences, SourceStatement, names
 from gemm._engine.debugger.explanation import Explanation
@@ -108,7 +109,7 @@ class Suspects:
             for site, note in why.origins:
                 self._blame(self._dependences.at(site), STRONG / FADING, f"{note} this line")
             if belongs is not None:
-                other = wording.subscript(why.array, belongs)
+                other = subscript(why.array, belongs)
                 reason = f"stores there the value that belongs in {other}"
                 self._blame_indices(why.sites[-1], why.array, STRONG, reason)
                 self._proven.clear()

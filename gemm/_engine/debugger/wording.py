@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from gemm._engine.checks.base import subscript
+
 Index = tuple[int, ...]
 Reads = dict[str, list[Index]]  # for each array, in ascending order
 
 MOST_LISTED = 4
-
-
-def subscript(name: str, index: Sequence[Any]) -> str:
-    return f"{name}[{', '.join(map(str, index))}]"
 
 
 def number(value: Any) -> str:
